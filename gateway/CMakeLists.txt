@@ -1,0 +1,5 @@
+sluis_library(sluis_base base sluis_common PkgConfig::CJSON PkgConfig::CRYPTO Threads::Threads)
+sluis_library(sluis_policy policy sluis_base PkgConfig::PCRE2)
+sluis_library(sluis_source_http sources/http sluis_sources PkgConfig::CURL)
+add_subdirectory(sources/sqlite)
+sluis_library(sluis_sources sources sluis_policy)

@@ -1,0 +1,112 @@
+#include "gateway/base/crypto.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/random.h>
+
+static EVP_MD *algorithm;
+
+/* Looked up once, since OpenSSL 3 would search its providers for every hash. */
+static void find_algorithm(void)
+{
+    algorithm = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
+static void write_hex(char *out, const unsigned char *bytes, size_t digits)
+{
+    for (size_t i = 0; i < digits; i++)
+        out[i] = "0123456789abcdef"[i % 2 ? bytes[i / 2] & 15 : bytes[i / 2] >> 4];
+    out[digits] = '\0';
+}
+
+struct sha256 *sha256_new(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_algorithm);
+    EVP_MD_CTX *context = algorithm ? EVP_MD_CTX_new() : NULL;
+    if (context && EVP_DigestInit_ex(context, algorithm, NULL) == 1)
+        return (struct sha256 *)context;
+    EVP_MD_CTX_free(context);
+    return NULL;
+}
+
+int sha256_add(struct sha256 *hash, const void *data, size_t len)
+{
+    return EVP_DigestUpdate((EVP_MD_CTX *)hash, data, len) == 1 ? 0 : -EIO;
+}
+
+int sha256_finish(struct sha256 *hash, struct sha256_hex *out)
+{
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    if (EVP_DigestFinal_ex((EVP_MD_CTX *)hash, digest, NULL) != 1)
+        return -EIO;
+    write_hex(out->text, digest, sizeof out->text - 1);
+    return 0;
+}
+
+void sha256_free(struct sha256 *hash)
+{
+    EVP_MD_CTX_free((EVP_MD_CTX *)hash);
+}
+
+int sha256_of(const void *data, size_t len, struct sha256_hex *out)
+{
+    struct sha256 *hash = sha256_new();
+    int r = hash ? sha256_add(hash, data, len) : -ENOMEM;
+    if (r == 0)
+        r = sha256_finish(hash, out);
+    sha256_free(hash);
+    return r;
+}
+
+bool sha256_equal(const struct sha256_hex *left, const struct sha256_hex *right)
+{
+    return CRYPTO_memcmp(left->text, right->text, sizeof left->text) == 0;
+}
+
+int crypto_random_hex(char *out, size_t size)
+{
+    unsigned char bytes[64] = {0};
+    if (size == 0 || size / 2 > sizeof bytes)
+        return -EINVAL;
+    if (TEMP_FAILURE_RETRY(getrandom(bytes, size / 2, 0)) != (ssize_t)(size / 2))
+        return negative_errno();
+    write_hex(out, bytes, size - 1);
+    return 0;
+}
+
+/* OpenSSL's decoder wants the standard alphabet in whole groups of four, and forgives too much. */
+static int normalise_base64(const char *text, size_t len, struct buf *digits)
+{
+    size_t padding = 0;
+    for (size_t i = 0; i < len; i++) {
+        int digit = text[i] == '-' ? '+' : text[i] == '_' ? '/' : (unsigned char)text[i];
+        if (digit == '=')
+            padding++;
+        else if (padding == 0 && (isalnum(digit) || digit == '+' || digit == '/'))
+            buf_append_byte(digits, (char)digit);
+        else if (!isspace(digit))
+            return -EINVAL;
+    }
+    size_t missing = (4 - digits->len % 4) % 4;
+    if (digits->error == 0 && (missing == 3 || (padding > 0 && padding != missing)))
+        return -EINVAL;
+    return buf_append(digits, "AA", missing) < 0 ? digits->error : (int)missing;
+}
+
+int base64_decode(const char *text, size_t len, struct buf *out)
+{
+    AUTO_BUF struct buf digits = buf_with_limit(INT_MAX);
+    int missing = normalise_base64(text, len, &digits);
+    if (missing < 0)
+        return missing;
+    AUTO_FREE unsigned char *bytes = malloc(digits.len / 4 * 3 + 1);
+    if (!bytes)
+        return -ENOMEM;
+    int count = EVP_DecodeBlock(bytes, (const unsigned char *)buf_text(&digits), (int)digits.len);
+    return count < missing ? -EINVAL : buf_append(out, bytes, (size_t)(count - missing));
+}

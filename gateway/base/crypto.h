@@ -1,0 +1,29 @@
+/* Hashes, random names and base64, through OpenSSL's libcrypto. */
+#pragma once
+
+#include "common/buf.h"
+
+#include <stdbool.h>
+
+/* SHA-256 as 64 lower-case hexadecimal digits. */
+struct sha256_hex {
+    char text[65];
+};
+
+struct sha256;
+
+struct sha256 *sha256_new(void);
+MUST_CHECK int sha256_add(struct sha256 *hash, const void *data, size_t len);
+MUST_CHECK int sha256_finish(struct sha256 *hash, struct sha256_hex *out);
+void sha256_free(struct sha256 *hash);
+
+MUST_CHECK int sha256_of(const void *data, size_t len, struct sha256_hex *out);
+
+/* Takes the same time wherever the two differ. */
+bool sha256_equal(const struct sha256_hex *left, const struct sha256_hex *right);
+
+/* Fills `out` with size - 1 unguessable hexadecimal digits (at most 128) and a NUL. */
+MUST_CHECK int crypto_random_hex(char *out, size_t size);
+
+/* Decodes standard or URL-safe base64, with or without padding and line breaks. -EINVAL if it is neither. */
+MUST_CHECK int base64_decode(const char *text, size_t len, struct buf *out);

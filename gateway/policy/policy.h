@@ -1,0 +1,152 @@
+/* The operator's policy, checked and with its secrets read. It doesn't change once loaded, so any thread may
+ * read it. Paths in it are absolute. A text that may be left out is NULL when it is. */
+#pragma once
+
+#include "gateway/base/crypto.h"
+#include "gateway/policy/limits.h"
+#include "gateway/policy/params.h"
+
+/* `items` also ends with NULL. */
+struct text_list {
+    const char *const *items;
+    size_t count;
+};
+
+struct http_header {
+    const char *name;
+    const char *value;  /* as sent, with its prefix */
+    const char *secret; /* the part to redact from replies; NULL for a plain text */
+};
+
+struct http_endpoint {
+    const char *name;
+    const char *description;
+    const char *method;
+    const char *path;    /* starts with '/'; each {name} is a parameter whose place is PARAM_IN_PATH */
+    const char *records; /* a JSON Pointer */
+    struct params params;
+};
+
+struct http_source {
+    const char *base_url; /* as written: the HTTP driver parses and checks it */
+    const char *ca_file;  /* trusted in place of the system's authorities */
+    bool allow_private_addresses;
+    const struct http_header *headers;
+    size_t header_count;
+    const struct http_endpoint *endpoints;
+    size_t endpoint_count;
+};
+
+struct sql_table {
+    const char *name;
+    bool all_columns;
+    struct text_list columns;
+};
+
+struct sql_query {
+    const char *name;
+    const char *description;
+    const char *sql;
+    struct params params;
+};
+
+struct sql_source {
+    const char *path;
+    bool all_tables;
+    const struct sql_table *tables; /* with none, and without all_tables, there is no free-form SQL */
+    size_t table_count;
+    const struct sql_query *queries;
+    size_t query_count;
+};
+
+enum source_type {
+    SOURCE_HTTP,
+    SOURCE_SQLITE
+};
+
+struct source {
+    const char *name;
+    const char *description;
+    const char *where; /* "policy.json:12: sources.shop", to start a message about it */
+    enum source_type type;
+    union {
+        struct http_source http;
+        struct sql_source sql;
+    };
+};
+
+struct key {
+    const char *name;
+    struct sha256_hex secret_sha256;
+    bool all_sources;
+    struct text_list sources;
+    struct limits limits;     /* the policy's, with the key's own over them */
+    struct limits max_limits; /* likewise; never below `limits` */
+};
+
+enum backend_choice {
+    BACKEND_AUTO,
+    BACKEND_NATIVE
+};
+
+struct evaluator_policy {
+    enum backend_choice backend;
+    const char *python;
+    struct text_list preload;
+    bool preload_is_default; /* then what isn't installed is left out */
+    struct text_list read_only_paths;
+    size_t pool; /* evaluators kept ready */
+    bool allow_soft_limits;
+};
+
+struct server_policy {
+    struct text_list allowed_hosts;   /* names, without a port */
+    struct text_list allowed_origins; /* such as "https://app.example" */
+};
+
+/* A file that no evaluator may see: the policy, a secret or a database. */
+struct guarded_file {
+    const char *path;
+    const char *what; /* "the policy", "the secret of keys.analyst", "the database of sources.shop" */
+};
+
+struct policy {
+    struct arena arena;
+    const char *path; /* NULL for the built-in policy */
+    struct sha256_hex sha256;
+    const struct key *keys;
+    size_t key_count;
+    struct key local_key; /* for the command line: every source, and no secret opens it */
+    const struct source *sources;
+    size_t source_count;
+    struct evaluator_policy evaluator;
+    struct server_policy server;
+    bool audit_code_preview;
+    struct limits limits;
+    struct limits max_limits;
+    const struct guarded_file *guarded_files;
+    size_t guarded_file_count;
+};
+
+/* Whether a key's secret must be there. The command line picks a key by its name, and needs none. */
+enum policy_key_secrets {
+    POLICY_READ_KEY_SECRETS,
+    POLICY_SKIP_KEY_SECRETS /* then policy_authenticate finds no key */
+};
+
+/* A fault is PROBLEM_INVALID_POLICY, and its detail starts with the file, the line and the JSON path. */
+MUST_CHECK int policy_load(const char *path, enum policy_key_secrets key_secrets, struct policy **out,
+                           struct problem *problem);
+
+/* For `sluis run` with no policy: no sources, no keys, default limits, and soft limits allowed. */
+MUST_CHECK int policy_built_in(struct policy **out, struct problem *problem);
+void policy_free(struct policy *policy);
+
+/* The key with this secret, or NULL. Takes the same time for every secret of one length. */
+const struct key *policy_authenticate(const struct policy *policy, const char *secret, size_t len);
+
+/* By name, "local" too; or NULL. */
+const struct key *policy_find_key(const struct policy *policy, const char *name);
+
+bool policy_key_reaches(const struct key *key, const struct source *source);
+const char *policy_source_type_name(enum source_type type);

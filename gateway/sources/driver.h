@@ -1,0 +1,50 @@
+/* What each type of source implements. After `open`, many threads call a driver at once. */
+#pragma once
+
+#include "gateway/policy/policy.h"
+#include "gateway/sources/staged_input.h"
+
+/* What a caller asks of a source. Exactly one of the three texts is set. Nothing in it is checked yet. */
+struct source_ask {
+    const char *sql;
+    const char *query;
+    const char *endpoint;
+    struct json params; /* any JSON value, or absent */
+};
+
+/* An ask that the policy allows. Only `approve` makes one, and nothing is fetched without one. Each driver
+ * has its own struct behind this type. */
+struct approval;
+
+struct fetch_bounds {
+    uint64_t deadline_ns; /* past it: source_timeout */
+    uint64_t timeout_ms;  /* fetch_timeout_ms, for the message */
+    int cancel_fd;        /* see wait.h; once readable: cancelled */
+};
+
+struct source_driver {
+    /* Checks what the policy loader can't, such as a URL or a database's tables, but connects to no network.
+     * A fault is PROBLEM_INVALID_POLICY and starts with source->where. */
+    int (*open)(const struct source *source, void **state, struct problem *problem);
+    void (*close)(void *state);
+
+    /* Decides from the policy alone, at once and with no I/O. */
+    int (*approve)(void *state, const struct source_ask *ask, struct arena *arena,
+                   const struct approval **out, struct problem *problem);
+
+    /* The part of the decision that takes work, such as compiling SQL. It reads no data. May be NULL. */
+    int (*check)(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
+                 struct problem *problem);
+
+    /* Writes all of the data to `input` and sets its format, or fails. */
+    int (*fetch)(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
+                 struct staged_input *input, struct problem *problem);
+
+    /* Adds what a caller may use (tables, queries, endpoints) to the source's open object. On failure it has
+     * added nothing. */
+    int (*describe)(void *state, const struct fetch_bounds *bounds, struct json_writer *writer,
+                    struct problem *problem);
+};
+
+extern const struct source_driver http_driver;
+extern const struct source_driver sqlite_driver;

@@ -1,0 +1,77 @@
+#include "gateway/sources/staged_input.h"
+
+#include "common/io.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static const struct {
+    const char *name, *extension;
+} formats[] = {
+    [INPUT_FORMAT_BYTES] = {"bytes", "bin"},   [INPUT_FORMAT_TEXT] = {"text", "txt"},
+    [INPUT_FORMAT_JSON] = {"json", "json"},    [INPUT_FORMAT_JSONL] = {"jsonl", "jsonl"},
+    [INPUT_FORMAT_CSV] = {"csv", "csv"},       [INPUT_FORMAT_TSV] = {"tsv", "tsv"},
+    [INPUT_FORMAT_TABLE] = {"table", "table"},
+};
+
+static int cannot_stage(struct problem *problem, int error)
+{
+    return problem_set(problem, PROBLEM_INTERNAL, "The gateway can't hold the input: %s.", strerror(-error));
+}
+
+int staged_input_open(struct staged_input *input, struct input_budget *budget, struct problem *problem)
+{
+    AUTO_CLOSE int fd = checked(memfd_create("sluis-input", MFD_CLOEXEC));
+    if (fd < 0)
+        return cannot_stage(problem, fd);
+    struct sha256 *hash = sha256_new();
+    if (!hash)
+        return problem_no_memory(problem);
+    *input = (struct staged_input){.rows = -1, .fd = move_fd(&fd), .hash = hash, .budget = budget};
+    return 0;
+}
+
+int staged_input_write(struct staged_input *input, const void *data, size_t len, struct problem *problem)
+{
+    struct input_budget *budget = input->budget;
+    if (atomic_fetch_add(&budget->used_bytes, len) + len > budget->limit_mb * MEGABYTE) {
+        problem_set(problem, PROBLEM_INPUT_TOO_LARGE,
+                    "The inputs together are larger than the input_mb limit of %" PRIu64 " MB.",
+                    budget->limit_mb);
+        return problem_hint(problem,
+                            "Ask for less: select fewer columns, filter the rows, or aggregate them.");
+    }
+    int r = io_write_all(input->fd, data, len);
+    if (r == 0)
+        r = sha256_add(input->hash, data, len);
+    if (r < 0)
+        return cannot_stage(problem, r);
+    input->bytes += len;
+    return 0;
+}
+
+int staged_input_finish(struct staged_input *input, struct problem *problem)
+{
+    int r = sha256_finish(input->hash, &input->sha256);
+    return r < 0 ? cannot_stage(problem, r) : 0;
+}
+
+void staged_input_close(struct staged_input *input)
+{
+    if (!input->hash)
+        return;
+    sha256_free(input->hash);
+    input->hash = NULL;
+    close_fd(&input->fd);
+}
+
+const char *input_format_name(enum input_format format)
+{
+    return formats[format].name;
+}
+
+const char *input_format_extension(enum input_format format)
+{
+    return formats[format].extension;
+}

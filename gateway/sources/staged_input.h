@@ -1,0 +1,55 @@
+/* One input on its way to the bundle: a file in memory, counted and hashed as it is written. An evaluator
+ * gets it only when every input of the run is whole. */
+#pragma once
+
+#include "gateway/base/crypto.h"
+#include "gateway/base/problem.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum input_format {
+    INPUT_FORMAT_BYTES,
+    INPUT_FORMAT_TEXT,
+    INPUT_FORMAT_JSON,
+    INPUT_FORMAT_JSONL,
+    INPUT_FORMAT_CSV,
+    INPUT_FORMAT_TSV,
+    INPUT_FORMAT_TABLE /* SQL rows, in Sluis's columnar form */
+};
+
+/* `input_mb`, which the inputs of a run share across threads. */
+struct input_budget {
+    uint64_t limit_mb;
+    atomic_uint_fast64_t used_bytes;
+};
+
+struct staged_input {
+    /* Whoever fetches sets these. */
+    enum input_format format;
+    int64_t rows;        /* -1 if it isn't known */
+    const char *records; /* a JSON Pointer to the rows, or NULL; must outlive the run */
+    char charset[41];    /* empty for UTF-8 */
+    uint64_t redactions; /* how many times a secret was taken out */
+
+    int fd;
+    uint64_t bytes;
+    struct sha256_hex sha256; /* once finished */
+    struct sha256 *hash;
+    struct input_budget *budget;
+};
+
+MUST_CHECK int staged_input_open(struct staged_input *input, struct input_budget *budget,
+                                 struct problem *problem);
+
+/* Past the budget it is input_too_large. */
+MUST_CHECK int staged_input_write(struct staged_input *input, const void *data, size_t len,
+                                  struct problem *problem);
+
+MUST_CHECK int staged_input_finish(struct staged_input *input, struct problem *problem);
+
+/* Accepts a zeroed or closed input. Its size and hash stay readable. */
+void staged_input_close(struct staged_input *input);
+
+const char *input_format_name(enum input_format format);
+const char *input_format_extension(enum input_format format);

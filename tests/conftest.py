@@ -1,0 +1,41 @@
+"""Fixtures that start real gateways and loopback upstreams."""
+
+import pytest
+
+from support.gateway import Gateway
+from support.upstream import Upstream
+
+
+@pytest.fixture(scope="session")
+def gateway(tmp_path_factory):
+    """One gateway with the default policy and no sources."""
+    with Gateway(tmp_path_factory.mktemp("gateway"), {}) as running:
+        yield running
+
+
+@pytest.fixture
+def start_gateway(tmp_path):
+    """Starts a gateway for one test. Relative paths in the policy start at `tmp_path`."""
+    started = []
+
+    def start(policy=None, **options):
+        started.append(Gateway(tmp_path, policy or {}, **options))
+        return started[-1].start()
+
+    yield start
+    for running in started:
+        running.stop()
+
+
+@pytest.fixture
+def upstream():
+    with Upstream() as server:
+        yield server
+
+
+@pytest.fixture
+def tripwire():
+    """A listener that nothing may reach."""
+    with Upstream() as server:
+        yield server
+        assert server.connections == 0, "the tripwire was reached"

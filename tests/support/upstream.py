@@ -1,0 +1,78 @@
+"""An HTTP server on loopback that plays a source's API and records what reaches it."""
+
+import json
+import threading
+from dataclasses import dataclass
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Request:
+    method: str
+    target: str
+    headers: Message
+    body: bytes
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.received = Request(self.command, self.path, self.headers, body)
+        self.server.requests.append(self.received)
+        route = self.server.routes.get(self.path.partition("?")[0])
+        if route:
+            route(self)
+        else:
+            self.reply({"error": "no such route"}, status=404)
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+
+    def reply(self, body, status=200, headers=None):
+        payload = body if isinstance(body, bytes) else json.dumps(body).encode()
+        fields = {"Content-Type": "application/json", "Content-Length": len(payload)} | (headers or {})
+        self.send_response(status)
+        for name, value in fields.items():
+            if value is not None:
+                self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(payload)
+
+    def log_message(self, *_):
+        pass
+
+
+class Upstream(ThreadingHTTPServer):
+    """`routes` maps a path to a function of the handler, which has `received`, `reply` and `wfile`."""
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.routes, self.requests, self.connections = {}, [], 0
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def serve(self, path, body, status=200, headers=None):
+        self.routes[path] = lambda handler: handler.reply(body, status, headers)
+
+    def source(self, endpoints, **more):
+        """This server as a source in a policy."""
+        allowed = {"type": "http", "base_url": self.url, "allow_private_addresses": True}
+        return allowed | {"endpoints": endpoints} | more
+
+    def verify_request(self, *_):
+        self.connections += 1
+        return True
+
+    def handle_error(self, *_):
+        """The gateway hangs up on purpose in many tests."""
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

@@ -1,0 +1,11 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# FOLDER/test_NAME.c is a program that tests the library sluis_FOLDER.
+file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(library ${source} DIRECTORY)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${library}_${name} ${source})
+  target_link_libraries(${library}_${name} PRIVATE sluis_${library} PkgConfig::CMOCKA)
+  add_test(NAME ${library}_${name} COMMAND ${library}_${name})
+endforeach()
