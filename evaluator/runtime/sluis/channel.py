@@ -1,0 +1,74 @@
+"""Frames between the job and its supervisor: a type, a length, then the payload."""
+
+import os
+import select
+import struct
+import threading
+
+READY, START, RESULT, ERROR, FIGURE, EXIT = range(1, 7)
+MAX_PAYLOAD_BYTES = 262144
+HEADER = struct.Struct("<II")
+_EXIT_CODE = struct.Struct("<i")
+
+
+class Channel:
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+        self._owner = os.getpid()
+        # Held for a whole message, so that the figures of two threads don't mix.
+        self._sending = threading.Lock()
+        self._error_sent = False
+
+    def is_ours(self) -> bool:
+        """False in a forked child of the job, which inherits the descriptor but must not use it."""
+        return os.getpid() == self._owner
+
+    def is_mid_message(self) -> bool:
+        return self._sending.locked()
+
+    def is_readable(self, within_seconds: float) -> bool:
+        return bool(select.select([self._fd], [], [], within_seconds)[0])
+
+    def wait_for_start(self) -> bool:
+        """False if the supervisor hung up instead, as it does with an evaluator that was never needed."""
+        header = b""
+        while len(header) < HEADER.size:
+            more = os.read(self._fd, HEADER.size - len(header))
+            if not more:
+                return False
+            header += more
+        return bool(HEADER.unpack(header)[0] == START)
+
+    def send_ready(self) -> None:
+        with self._sending:
+            self._send_frame(READY, b"")
+
+    def send_result(self, encoded: bytes) -> None:
+        with self._sending:
+            self._send_chunks(RESULT, encoded)
+
+    def send_error(self, encoded: bytes) -> None:
+        """Only the first error goes out: whatever follows it is a consequence."""
+        with self._sending:
+            if not self._error_sent:
+                self._error_sent = True
+                self._send_frame(ERROR, encoded)
+
+    def send_figure(self, png: bytes) -> None:
+        with self._sending:
+            self._send_chunks(FIGURE, png)
+            self._send_frame(FIGURE, b"")
+
+    def send_exit(self, code: int) -> None:
+        # Never released: nothing may follow EXIT, not even a daemon thread's figure.
+        self._sending.acquire()
+        self._send_frame(EXIT, _EXIT_CODE.pack(code))
+
+    def _send_chunks(self, kind: int, data: bytes) -> None:
+        for start in range(0, len(data), MAX_PAYLOAD_BYTES):
+            self._send_frame(kind, data[start : start + MAX_PAYLOAD_BYTES])
+
+    def _send_frame(self, kind: int, payload: bytes) -> None:
+        unsent = HEADER.pack(kind, len(payload)) + payload
+        while unsent:
+            unsent = unsent[os.write(self._fd, unsent) :]

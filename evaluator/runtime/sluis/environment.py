@@ -1,0 +1,91 @@
+"""Makes a process look like the caller's own: its builtins, processors, streams and random state."""
+
+import builtins
+import math
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from sluis import figures, import_hooks, layout, manifest
+from sluis.bundle import inputs
+
+_all_cpus = os.sched_getaffinity
+
+
+def prepare_interpreter() -> None:
+    """The part that all jobs share. The template does it once, and so does each spawned worker."""
+    vars(builtins)["inputs"] = inputs
+    # Otherwise a Python subprocess leaves __pycache__ among the files that come back.
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    figures.install()
+    import_hooks.on_import("multiprocessing.spawn", _prepare_spawned_workers)
+    import_hooks.on_import("multiprocessing.forkserver", _keep_script_out_of_fork_server)
+
+
+def follow_cpu_limit() -> None:
+    """Pools size themselves by these, and one sized for the host would run into the process limit."""
+    os.cpu_count = _cpu_count
+    os.sched_getaffinity = _usable_cpus
+    if hasattr(os, "process_cpu_count"):
+        os.process_cpu_count = _cpu_count
+
+
+def prepare_job() -> None:
+    """The part that a fork must not inherit."""
+    _reopen_stream("stdin", 0, "r", "surrogateescape")
+    _reopen_stream("stdout", 1, "w", "surrogateescape")
+    _reopen_stream("stderr", 2, "w", "backslashreplace")
+    # The script can import a module that it wrote, as if the two were in one folder.
+    sys.path.insert(0, layout.WORKSPACE)
+    _reseed()
+
+
+def _reopen_stream(name: str, fd: int, mode: str, errors: str) -> None:
+    """The template's stream objects remember what its own descriptors were, such as a seekable file."""
+    stream: Any = open(fd, mode, buffering=1, encoding="utf-8", errors=errors, closefd=False)  # noqa: SIM115
+    stream.buffer.raw.name = f"<{name}>"
+    stream.mode = mode
+    setattr(sys, name, stream)
+    setattr(sys, f"__{name}__", stream)
+
+
+def _reseed() -> None:
+    """The random module needs nothing here: it has a fork handler of its own."""
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()
+    if tempfile := sys.modules.get("tempfile"):
+        # It notices a fork by the process id, which a new pid namespace may repeat.
+        vars(tempfile).update(_name_sequence=None, tempdir=None)
+    if process := sys.modules.get("multiprocessing.process"):
+        process.current_process().authkey = os.urandom(32)
+
+
+def _cpu_count() -> int:
+    return len(_usable_cpus(0))
+
+
+def _usable_cpus(pid: int, /) -> set[int]:
+    return set(sorted(_all_cpus(pid))[: math.ceil(manifest.limit("cpus"))])
+
+
+def _prepare_worker() -> None:
+    prepare_interpreter()
+    follow_cpu_limit()
+
+
+class _WorkerSetup:
+    """Unpickling this prepares the worker, which happens before the worker imports the script."""
+
+    def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
+        return _prepare_worker, ()
+
+
+def _prepare_spawned_workers(spawn: Any) -> None:
+    usual_data = spawn.get_preparation_data
+    spawn.get_preparation_data = lambda name: {**usual_data(name), "sluis": _WorkerSetup()}
+
+
+def _keep_script_out_of_fork_server(forkserver: Any) -> None:
+    """Newer Pythons import the script there, before `inputs` exists. Each worker still imports it."""
+    forkserver.set_forkserver_preload([])

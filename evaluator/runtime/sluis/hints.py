@@ -1,0 +1,261 @@
+"""What to try next, for the mistakes that are usual in a sandbox. The reader is most often a model."""
+
+import difflib
+import errno
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from sluis import manifest, packages
+from sluis.bundle import Input, Inputs, inputs
+from sluis.results import ResultError
+
+DEADLINE = (
+    "The traceback shows where the code was. Look for an endless loop or wait, vectorise loops over rows, "
+    "filter or aggregate in the input's query, or ask for more limits.timeout_ms."
+)
+_NO_NETWORK = (
+    "The sandbox has no network. Name the data under the request's inputs, and read it with inputs[name]."
+)
+_WRITABLE = "Only /workspace (the working directory, whose files come back), /tmp and $HOME are writable."
+_INPUT_METHODS = "Load the input first, with .df(), .rows(), .json(), .text() or .bytes(); its file is .path."
+_USUAL_IMPORTS = {
+    "pd": "import pandas as pd",
+    "np": "import numpy as np",
+    "plt": "import matplotlib.pyplot as plt",
+    "sns": "import seaborn as sns",
+    "Counter": "from collections import Counter",
+    "defaultdict": "from collections import defaultdict",
+    "Decimal": "from decimal import Decimal",
+    "Path": "from pathlib import Path",
+}
+_NETWORK_ERRNOS = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL)
+_USUAL_PACKAGES = ("numpy", "pandas", "scipy", "matplotlib", "scikit-learn", "statsmodels", "seaborn")
+_MOST_NAMES = 40
+
+
+def for_error(error: BaseException) -> str | None:
+    """The first rule that knows the error, or one that led to it: libraries wrap what the system said."""
+    for link in _chain(error):
+        for kind, rule in _RULES:
+            # What a script caught and handled says nothing about its next mistake, unless it's the system's.
+            if isinstance(link, kind) and (link is error or kind is OSError) and (hint := _ask(rule, link)):
+                return hint
+    return _general(error)
+
+
+def _ask(rule: Callable[[Any], str | None], error: BaseException) -> str | None:
+    try:
+        return rule(error)
+    except Exception:
+        # Rules look at the script's objects, which can do anything. The error matters more than its hint.
+        return None
+
+
+def _general(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return "An exit code other than 0 fails the run and drops its result. Let the script end instead."
+    return "Fix the line that the traceback ends at and run again. Output up to the error is in stdout."
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
+    seen = set()
+    link: BaseException | None = error
+    while link is not None and id(link) not in seen:
+        seen.add(id(link))
+        yield link
+        link = link.__cause__ or link.__context__
+
+
+def _choices(what: str, names: Iterable[object], wanted: object = None) -> str:
+    known = list(names)
+    listed = ", ".join(map(repr, known[:_MOST_NAMES])) or "none"
+    if len(known) > _MOST_NAMES:
+        listed += f" and {len(known) - _MOST_NAMES} more"
+    return f"{_nearest(known, wanted)}{what}: {listed}."
+
+
+def _nearest(names: Iterable[object], wanted: object) -> str:
+    if not isinstance(wanted, str):
+        return ""
+    by_folded = {name.casefold(): name for name in names if isinstance(name, str)}
+    close = difflib.get_close_matches(wanted.casefold(), by_folded, n=1)
+    return f"Did you mean {by_folded[close[0]]!r}? " if close else ""
+
+
+def _input_names(wanted: object) -> str:
+    if not inputs:
+        return "This run has no inputs. Name each one under the request's inputs."
+    return _choices("This run's inputs", inputs, wanted)
+
+
+def _receivers(error: BaseException) -> list[object]:
+    """The objects whose methods the error passed through, outermost first."""
+    return [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
+
+
+def _as_dataframe(value: object) -> Any:
+    """The DataFrame itself, or the one behind a groupby or .loc."""
+    pd = sys.modules.get("pandas")
+    if pd is None or not type(value).__module__.startswith("pandas"):
+        return None
+    frame = value if isinstance(value, (pd.DataFrame, pd.Series)) else getattr(value, "obj", None)
+    return frame if isinstance(frame, pd.DataFrame) else None
+
+
+def _missing_key(error: KeyError) -> str | None:
+    wanted = error.args[0] if error.args else None
+    for receiver in _receivers(error):
+        if isinstance(receiver, Inputs):
+            return _input_names(wanted)
+        if (frame := _as_dataframe(receiver)) is not None:
+            hint = _choices("The DataFrame's columns", frame.columns, wanted)
+            if levels := [name for name in frame.index.names if name is not None]:
+                hint += f" Its index has {levels}, which reset_index() turns into columns."
+            return hint
+    return _missing_dict_key(error, wanted)
+
+
+def _missing_dict_key(error: KeyError, wanted: object) -> str | None:
+    """Finds the dict where the failed line has the form name['key']."""
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    text = traceback.FrameSummary(frame.f_code.co_filename, line, "").line or ""
+    for name in re.findall(rf"(?<![\w.])(\w+)\[['\"]?{re.escape(str(wanted))}['\"]?\]", text):
+        value = frame.f_locals.get(name, frame.f_globals.get(name))
+        if isinstance(value, dict) and wanted not in value:
+            return _choices(f"The keys of {name}", value, wanted)
+    return None
+
+
+def _missing_attribute(error: AttributeError) -> str | None:
+    if isinstance(error.obj, Input):
+        return _INPUT_METHODS
+    if isinstance(error.obj, Inputs):
+        return f"Write inputs[name]. {_input_names(error.name)}"
+    if (frame := _as_dataframe(error.obj)) is not None:
+        return _choices("The DataFrame's columns", frame.columns, error.name)
+    if error.obj is not None and (nearest := _nearest(dir(error.obj), error.name)):
+        return nearest.strip()
+    return None
+
+
+def _missing_name(error: NameError) -> str | None:
+    name = error.name
+    if name is None or isinstance(error, UnboundLocalError):
+        return None
+    if name in inputs:
+        return f"Inputs aren't variables. Write inputs[{name!r}].df(), .rows(), .json() or .text()."
+    if name in _USUAL_IMPORTS or name in sys.stdlib_module_names:
+        return f"Nothing is imported for you. Add: {_USUAL_IMPORTS.get(name, f'import {name}')}"
+    if name == "display":
+        return "This is a script, not a notebook. Use print(), or end with the value to return."
+    frame, _ = list(traceback.walk_tb(error.__traceback__))[-1]
+    nearest = _nearest([*frame.f_locals, *frame.f_globals], name)
+    return f"{nearest}Each run starts afresh: define or import {name!r} in this script."
+
+
+def _missing_module(error: ModuleNotFoundError) -> str:
+    installed = packages.installed()
+    usual = [name for name in _USUAL_PACKAGES if name in installed]
+    others = f", {', '.join(usual)}" if usual else ""
+    return (
+        f"{error.name or 'The module'} isn't installed, and the sandbox can't install anything. "
+        f"Use the standard library{others} or another package that importlib.metadata.distributions() lists."
+    )
+
+
+def _wrong_type(error: TypeError) -> str | None:
+    return _INPUT_METHODS if re.search(r"'Input'|\bnot Input\b", str(error)) else None
+
+
+def _syntax(error: SyntaxError) -> str | None:
+    line = (error.text or "").lstrip()
+    if line.startswith("```"):
+        return "Send the code alone, without Markdown fences."
+    if line.startswith(("!", "%", "pip install")):
+        return "This is a script, not a notebook: remove the line. Packages can't be installed."
+    if re.match("'(await|async with|async for)' outside", error.msg):
+        return "Put the awaiting code in an async function, and call it with asyncio.run()."
+    if error.msg.startswith("'return' outside"):
+        return "To return a value, end the script with it, or assign it to the variable result."
+    return "None of the script ran. Fix the syntax and send all of it again."
+
+
+def _system_refusal(error: OSError) -> str | None:
+    if error.errno in _NETWORK_ERRNOS or type(error).__name__ in ("gaierror", "herror"):
+        return _NO_NETWORK
+    if isinstance(error, ConnectionRefusedError) or _was_opening_socket(error):
+        return _NO_NETWORK
+    if error.errno == errno.EROFS or (isinstance(error, PermissionError) and error.filename):
+        return _WRITABLE
+    if error.errno in (errno.ENOSPC, errno.EFBIG):
+        limit = manifest.limit("scratch_mb")
+        return f"Files are limited to {limit} MB in all (scratch_mb). Write less, or delete some first."
+    if error.errno == errno.ENOMEM:
+        return _out_of_memory(error)
+    if isinstance(error, BlockingIOError):
+        return _process_limit()
+    if isinstance(error, FileNotFoundError):
+        return _missing_file(error)
+    return None
+
+
+def _was_opening_socket(error: OSError) -> bool:
+    return isinstance(error, PermissionError) and any(
+        frame.f_globals.get("__name__") == "socket" for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
+
+
+def _missing_file(error: FileNotFoundError) -> str:
+    if any(type(receiver).__name__ == "Popen" for receiver in _receivers(error)):
+        return f"The sandbox has few programs, and {error.filename!r} isn't one. Do this step in Python."
+    return (
+        "The working directory starts empty, and the host's files aren't visible. Data arrives as "
+        f"inputs[name], whose file is inputs[name].path. {_input_names(None)}"
+    )
+
+
+def _process_limit() -> str:
+    return f"Processes and threads are limited to {manifest.limit('processes')} in all. Use fewer workers."
+
+
+def _thread_refused(error: RuntimeError) -> str | None:
+    return _process_limit() if "can't start new thread" in str(error) else None
+
+
+def _out_of_memory(error: BaseException) -> str:
+    return (
+        f"Memory is limited to {manifest.limit('memory_mb')} MB. Filter or aggregate in the input's query, "
+        "work in chunks, or ask for more limits.memory_mb."
+    )
+
+
+def _empty_stdin(error: EOFError) -> str | None:
+    if "reading a line" not in str(error):
+        return None
+    return "Standard input is empty, so input() has nothing to read. Put values in the code or in inputs."
+
+
+def _wrong_encoding(error: UnicodeDecodeError) -> str | None:
+    if not any(isinstance(receiver, Input) for receiver in _receivers(error)):
+        return None
+    return f"The input isn't {error.encoding}. Try .df(encoding='cp1252'), or decode .bytes() yourself."
+
+
+_RULES: tuple[tuple[type[BaseException], Callable[[Any], str | None]], ...] = (
+    (KeyError, _missing_key),
+    (AttributeError, _missing_attribute),
+    (NameError, _missing_name),
+    (ModuleNotFoundError, _missing_module),
+    (TypeError, _wrong_type),
+    (SyntaxError, _syntax),
+    (OSError, _system_refusal),
+    (RuntimeError, _thread_refused),
+    (MemoryError, _out_of_memory),
+    (EOFError, _empty_stdin),
+    (UnicodeDecodeError, _wrong_encoding),
+    (RecursionError, lambda _: "Check the recursion's base case, or write it as a loop."),
+    (ResultError, lambda _: "The script ran, but its value can't be JSON. Return flat lists and dicts."),
+)

@@ -1,0 +1,114 @@
+"""One job, from the fork to the exit: get ready, wait, run the script, report."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import NoReturn
+
+from sluis import environment, errors, figures, layout, rehearsal, results, script, shutdown
+from sluis.channel import Channel
+
+# Rehearsing pandas costs several times what the fork did. An evaluator that has waited this long belongs to
+# a pool with time to spare; under load, scripts arrive sooner and no time goes to it.
+_IDLE_SECONDS = 0.05
+
+
+class Job:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._namespace = script.install_main_module()
+        self._exit_code = 0
+
+    def serve(self, rehearse: bool) -> NoReturn:
+        """Never returns to the template's code, whatever goes wrong."""
+        try:
+            self._get_ready(rehearse)
+            if self._channel.wait_for_start():
+                self._run()
+        except BaseException as error:
+            self._exit_code = 1
+            sys.__excepthook__(type(error), error, error.__traceback__)
+            shutdown.flush_output()
+        finally:
+            os._exit(self._exit_code)
+
+    def _get_ready(self, rehearse: bool) -> None:
+        environment.prepare_job()
+        figures.send_through(self._channel)
+        signal.signal(signal.SIGXCPU, self._on_deadline)
+        if rehearse:
+            rehearsal.short_script()
+        gc.freeze()
+        self._channel.send_ready()
+        if rehearse and not self._channel.is_readable(_IDLE_SECONDS):
+            for _ in rehearsal.dataframe_steps():
+                if self._channel.is_readable(0):
+                    break
+            gc.freeze()
+
+    def _run(self) -> None:
+        self._attempt(self._run_script)
+        self._attempt(shutdown.join_threads)
+        if self._channel.is_ours():
+            # Before the exit handlers, of which matplotlib's closes every figure.
+            self._attempt(figures.send_unsaved)
+            if self._exit_code == 0:
+                self._attempt(self._send_result)
+        self._attempt(shutdown.run_exit_handlers)
+        self._attempt(self._finalise)
+        shutdown.flush_output()
+        if self._channel.is_ours():
+            self._channel.send_exit(self._exit_code)
+
+    def _run_script(self) -> None:
+        script.run(script.read(layout.SCRIPT), self._namespace)
+
+    def _send_result(self) -> None:
+        value = script.take_value(self._namespace)
+        if value is not None and (encoded := results.encode(value)) != b"null":
+            self._channel.send_result(encoded)
+
+    def _finalise(self) -> None:
+        shutdown.finalise(self._namespace)
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        """Later steps still run after a failure, and the first failure is the run's error."""
+        try:
+            step()
+        except BaseException as error:
+            exit_code = _exit_code_for(error)
+            if exit_code != 0:
+                self._report(error)
+                self._exit_code = self._exit_code or exit_code
+
+    def _report(self, error: BaseException) -> None:
+        if self._channel.is_ours() and self._exit_code == 0:
+            # Describing it takes stack, which a script with a low recursion limit may not have left.
+            sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000))
+            self._channel.send_error(errors.describe_exception(error))
+        elif not isinstance(error, SystemExit):
+            sys.__excepthook__(type(error), error, error.__traceback__)
+        elif not isinstance(error.code, int):
+            print(error.code, file=sys.stderr)
+
+    def _on_deadline(self, signal_number: int, frame: FrameType | None) -> None:
+        """The supervisor kills the job shortly after this signal, whether or not it has answered."""
+        shutdown.flush_output()
+        if not self._channel.is_ours() or self._channel.is_mid_message():
+            return
+        try:
+            self._channel.send_error(errors.describe_deadline(frame))
+            self._channel.send_exit(1)
+        finally:
+            os._exit(1)
+
+
+def _exit_code_for(error: BaseException) -> int:
+    if not isinstance(error, SystemExit):
+        return 1
+    if error.code is None:
+        return 0
+    return error.code & 0xFF if isinstance(error.code, int) else 1

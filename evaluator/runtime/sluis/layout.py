@@ -1,0 +1,9 @@
+"""Where the evaluator puts things."""
+
+SCRIPT = "/run/job/main.py"
+MANIFEST = "/run/job/job.json"
+WORKSPACE = "/workspace"
+# The template can write here, and jobs can read.
+CACHE = "/var/cache/sluis"
+FORK_LIBRARY = "/run/sluis/libsluis-fork.so"
+CHANNEL_FD = 3

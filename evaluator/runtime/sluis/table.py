@@ -1,0 +1,147 @@
+"""Reads the columnar format in which SQL results arrive. Needs no numpy.
+
+All numbers are little-endian, and each field is padded with zeros to a multiple of 8 bytes:
+
+    "SLUIST01", u64 column count
+    for each column: u64 length, name, u64 length, declared type
+    batches, until one with no rows:
+        u64 row count
+        for each column: u64 heap size, a u8 tag a row, an 8-byte value a row, the heap
+
+A text or blob cell's value is its length; its bytes are next in the heap, followed by a NUL.
+"""
+
+import itertools
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sluis.names import distinct
+
+MAGIC = b"SLUIST01"
+NULL, INTEGER, REAL, TEXT, BLOB = range(5)
+
+# Bytes that aren't UTF-8 become lone surrogates, from which they can be had again.
+UNDECODABLE = "surrogateescape"
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+
+
+class Chunk(NamedTuple):
+    """One column of one batch."""
+
+    tags: bytes
+    values: memoryview
+    heap: memoryview
+
+    def cells(self) -> list[Any]:
+        count = len(self.tags)
+        if self.tags.count(INTEGER) == count:
+            return list(struct.unpack(f"<{count}q", self.values))
+        if self.tags.count(REAL) == count:
+            return list(struct.unpack(f"<{count}d", self.values))
+        texts = self.texts()
+        if texts is None:
+            return list(self._mixed_cells())
+        if len(texts) == count:
+            return texts
+        next_text = iter(texts).__next__
+        return [next_text() if tag else None for tag in self.tags]
+
+    def texts(self) -> list[str] | None:
+        """The cells that aren't NULL, in one pass, if all are text without a NUL inside."""
+        count = self.tags.count(TEXT)
+        if count + self.tags.count(NULL) != len(self.tags):
+            return None
+        texts = str(self.heap, "utf-8", UNDECODABLE).split("\0")
+        texts.pop()
+        return texts if len(texts) == count else None
+
+    def _mixed_cells(self) -> Iterator[Any]:
+        integers = struct.unpack(f"<{len(self.tags)}q", self.values)
+        reals = struct.unpack(f"<{len(self.tags)}d", self.values)
+        start = 0
+        for tag, integer, real in zip(self.tags, integers, reals, strict=True):
+            if tag == NULL:
+                yield None
+            elif tag == INTEGER:
+                yield integer
+            elif tag == REAL:
+                yield real
+            else:
+                content = self.heap[start : start + integer]
+                start += integer + 1
+                yield str(content, "utf-8", UNDECODABLE) if tag == TEXT else bytes(content)
+
+
+class Column(NamedTuple):
+    name: str
+    declared_type: str
+    chunks: list[Chunk]
+
+    def cells(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(chunk.cells() for chunk in self.chunks)
+
+
+class _Cursor:
+    def __init__(self, data: memoryview) -> None:
+        self._data = data
+        self._at = 0
+
+    def field(self, size: int) -> memoryview:
+        field = self._data[self._at : self._at + size]
+        if len(field) != size:
+            raise ValueError("the table ends early")
+        self._at += size + -size % 8
+        return field
+
+    def number(self) -> int:
+        return int.from_bytes(self.field(8), "little")
+
+    def text(self) -> str:
+        return str(self.field(self.number()), "utf-8", "replace")
+
+
+def parse(data: memoryview) -> list[Column]:
+    """Finds each column's chunks. The cells stay where they are until they are asked for."""
+    cursor = _Cursor(data)
+    if cursor.field(len(MAGIC)) != MAGIC:
+        raise ValueError("this is not a table")
+    heads = [(cursor.text(), cursor.text()) for _ in range(cursor.number())]
+    names = distinct([name for name, _ in heads])
+    columns = [Column(name, declared, []) for name, (_, declared) in zip(names, heads, strict=True)]
+    while row_count := cursor.number():
+        for column in columns:
+            heap_size = cursor.number()
+            tags = bytes(cursor.field(row_count))
+            column.chunks.append(Chunk(tags, cursor.field(8 * row_count), cursor.field(heap_size)))
+    return columns
+
+
+def to_rows(columns: list[Column]) -> list[dict[str, Any]]:
+    names = [column.name for column in columns]
+    return list(map(dict, map(zip, itertools.repeat(names), _tuples(columns))))
+
+
+def to_csv(columns: list[Column]) -> str:
+    """NULL becomes an empty cell, the empty string "", and a blob hexadecimal.
+
+    The csv module can't tell the first two apart, and on Python 3.10 it refuses a NUL.
+    """
+    lines = itertools.chain([tuple(column.name for column in columns)], _tuples(columns))
+    # A blank line would be skipped by most readers, so a row of one NULL is quoted after all.
+    return "".join((",".join(map(_csv_cell, line)) or '""') + "\n" for line in lines)
+
+
+def _csv_cell(cell: object) -> str:
+    if isinstance(cell, bytes):
+        cell = cell.hex()
+    if not isinstance(cell, str):
+        return "" if cell is None else repr(cell)
+    if cell and not _NEEDS_QUOTES.search(cell):
+        return cell
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _tuples(columns: list[Column]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.cells() for column in columns), strict=True)

@@ -1,0 +1,106 @@
+"""The warm interpreter from which every evaluator is forked. It never sees a job's code or data."""
+
+import argparse
+import ctypes
+import gc
+import importlib
+import json
+import os
+import platform
+import sys
+import threading
+from typing import NoReturn
+
+from sluis import environment, fonts, layout, packages, rehearsal
+from sluis.channel import Channel
+from sluis.job import Job
+
+_MAX_INFO_BYTES = 60000
+_THREAD_EXIT_SECONDS = 1
+
+
+def main() -> NoReturn:
+    options = parse_arguments(sys.argv[1:])
+    # `python -m` put the working directory first. Each job puts its own there.
+    if sys.path[0] == os.getcwd():
+        del sys.path[0]
+    preloaded = prepare(options)
+    info = describe(preloaded, packages.installed())
+    if not options.one_run:
+        fonts.start_building_cache()
+        gc.collect()
+    # A collection in a job would otherwise write to, and so copy, every page that holds an object.
+    gc.freeze()
+    if ctypes.PyDLL(layout.FORK_LIBRARY).sluis_serve(info) != 0:
+        sys.exit("sluis: the template could not start its fork server")
+    Job(Channel(layout.CHANNEL_FD)).serve(rehearse=not options.one_run)
+
+
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="sluis.template", description=__doc__)
+    parser.add_argument("--one-run", action="store_true", help="skip what pays off only over many jobs")
+    parser.add_argument("--preload", action="append", default=[], metavar="MODULE")
+    parser.add_argument("--preload-if-installed", action="append", default=[], metavar="MODULE")
+    return parser.parse_args(arguments)
+
+
+def prepare(options: argparse.Namespace) -> list[str]:
+    """Loads all that jobs share, and returns the names of the preloaded modules."""
+    environment.prepare_interpreter()
+    preloaded = _preload(options.preload, options.preload_if_installed)
+    if not options.one_run:
+        rehearsal.short_script()
+        rehearsal.failure()
+        list(rehearsal.dataframe_steps())
+        rehearsal.rarer_dataframe_work()
+    # Only now, since the limit comes with a job, and libraries count processors while they load.
+    environment.follow_cpu_limit()
+    _wait_for_threads()
+    sys.stdout.flush()
+    return preloaded
+
+
+def describe(preloaded: list[str], versions: dict[str, str]) -> bytes:
+    """What /v1/info reports. A list of packages that is too long says how many it leaves out."""
+    listed = dict(versions)
+    info: dict[str, object] = {
+        "python": platform.python_version(),
+        "preloaded": preloaded,
+        "packages": listed,
+    }
+    while len(encoded := json.dumps(info).encode()) > _MAX_INFO_BYTES and listed:
+        listed.popitem()
+        info["packages_omitted"] = len(versions) - len(listed)
+    return encoded
+
+
+def _preload(required: list[str], optional: list[str]) -> list[str]:
+    # pandas loads pyarrow if it can, whose allocator would start a thread; and threads don't survive a fork.
+    os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
+    # matplotlib wants a folder that it can write, and the template has no home.
+    os.environ["MPLCONFIGDIR"] = os.path.join(layout.CACHE, "matplotlib")
+    preloaded = [name for name in dict.fromkeys(required + optional) if _load(name, name in required)]
+    del os.environ["MPLCONFIGDIR"]
+    return preloaded
+
+
+def _load(name: str, required: bool) -> bool:
+    try:
+        importlib.import_module(name)
+    except Exception as error:
+        is_absent = isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")
+        if is_absent and not required:
+            return False
+        sys.exit(f"sluis: {sys.executable} cannot preload {name}: {type(error).__name__}: {error}")
+    return True
+
+
+def _wait_for_threads() -> None:
+    """An import may leave a cancelled timer that hasn't ended yet, and a process with threads can't serve."""
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread():
+            thread.join(_THREAD_EXIT_SECONDS)
+
+
+if __name__ == "__main__":
+    main()
