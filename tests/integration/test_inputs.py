@@ -1,0 +1,81 @@
+"""Inputs as the script sees them."""
+
+import contextlib
+import sqlite3
+
+import pytest
+
+ROWS = [
+    (2**63 - 1, "007", b"\0\xff", 1),
+    (None, "", b"", "one"),
+    (-(2**63), None, None, 1.5),
+    (0, "a\0é", b"a", None),
+]
+
+
+@pytest.fixture
+def shop(tmp_path, start_gateway):
+    with contextlib.closing(sqlite3.connect(tmp_path / "shop.db")) as db, db:
+        db.execute("CREATE TABLE item(id INTEGER, code TEXT, picture BLOB, anything)")
+        db.executemany("INSERT INTO item VALUES (?, ?, ?, ?)", ROWS)
+    return start_gateway({"sources": {"shop": {"type": "sqlite", "path": "shop.db", "tables": "*"}}})
+
+
+def query(sql):
+    return {"x": {"source": "shop", "sql": sql}}
+
+
+def test_sql_values_are_exact(shop):
+    code = """
+        import pandas as pd
+        frame = inputs["x"].df()
+        columns = [[None if pd.isna(cell) else cell for cell in frame[name].tolist()] for name in frame]
+        [repr([tuple(row.values()) for row in inputs["x"].rows()]), repr(list(zip(*columns)))]
+        """
+    assert shop.result(code, inputs=query("SELECT * FROM item")) == [repr(ROWS)] * 2
+
+
+def test_repeated_names_and_no_rows(shop):
+    code = "[list(inputs['x'].df()), inputs['x'].rows(), inputs['x'].text()]"
+    assert shop.result(code, inputs=query("SELECT id, id FROM item WHERE 0")) == [
+        ["id", "id_2"],
+        [],
+        "id,id_2\n",
+    ]
+
+
+def test_long_sql_result(shop):
+    sql = """
+        WITH RECURSIVE counted(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counted WHERE n < 200000)
+        SELECT n, CASE WHEN n > 150000 THEN 'row ' || n END AS label FROM counted
+        """
+    code = "frame = inputs['x'].df()\n[frame.n.sum(), frame.label.count(), frame.label.iloc[-1]]"
+    assert shop.result(code, inputs=query(sql)) == [200000 * 200001 // 2, 50000, "row 200000"]
+
+
+def test_inline_inputs(gateway):
+    given = {
+        "config": {"json": {"id": 2**70, "rate": 1.0}},
+        "sheet": {"text": "zip,n\n007,2\n", "format": "csv"},
+        "note": {"text": "één\r\n"},
+        "blob": {"base64": "AP8="},
+    }
+    code = """
+        import sluis
+        assert sluis.inputs is inputs
+        [sorted(inputs), repr(inputs["config"].json()), inputs["sheet"].rows(), inputs["sheet"].df().n.sum(),
+         inputs["note"].text(), list(inputs["blob"].bytes()), list(open(inputs["blob"].path, "rb").read())]
+        """
+    assert gateway.result(code, inputs=given) == [
+        sorted(given),
+        repr(given["config"]["json"]),
+        [{"zip": "007", "n": "2"}],
+        2,
+        "één\r\n",
+        [0, 255],
+        [0, 255],
+    ]
+
+
+def test_run_without_inputs(gateway):
+    assert gateway.result("[len(inputs), 'x' in inputs, inputs.get('x')]") == [0, False, None]

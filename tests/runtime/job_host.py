@@ -1,0 +1,20 @@
+"""Runs one job as the template would, but unconfined and in a folder: job_host.py FOLDER FD [OPTION]..."""
+
+import gc
+import os
+import sys
+
+from sluis import layout, template
+from sluis.channel import Channel
+from sluis.job import Job
+
+if __name__ == "__main__":
+    folder, fd, *arguments = sys.argv[1:]
+    layout.SCRIPT = os.path.join(folder, "main.py")
+    layout.MANIFEST = os.path.join(folder, "job.json")
+    layout.WORKSPACE = os.path.join(folder, "workspace")
+    layout.CACHE = os.path.join(folder, "cache")
+    template.prepare(template.parse_arguments(arguments))
+    gc.freeze()
+    os.chdir(layout.WORKSPACE)
+    Job(Channel(int(fd))).serve(rehearse=True)
