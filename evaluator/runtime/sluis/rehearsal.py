@@ -6,6 +6,7 @@ copy-on-write faults that the script would otherwise wait for.
 
 import gc
 import io
+import os
 import struct
 import sys
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ _SHORT_SCRIPT = b"values = [n * 0.5 for n in range(2)]\nprint(end='', flush=True
 
 def short_script() -> None:
     namespace: dict[str, object] = {}
+    script.read(os.devnull)
     script.run(_SHORT_SCRIPT, namespace)
     results.encode(script.take_value(namespace))
     shutdown.join_threads()
