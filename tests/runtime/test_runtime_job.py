@@ -66,8 +66,9 @@ def test_threads_end_then_exit_handlers_then_finalisers(tmp_path):
         import atexit, threading
         from concurrent.futures import ThreadPoolExecutor
         class Last:
-            def __del__(self): print("finaliser", end="")
+            def __del__(self): print(*words, end="")
         last = Last()
+        words = ["finaliser"]
         atexit.register(print, "handler")
         idle = ThreadPoolExecutor()
         idle.submit(int)

@@ -98,8 +98,7 @@ def _object(keys: Iterable[Any], values: Iterable[Any], depth: int) -> dict[str,
 def _key(key: Any) -> str:
     if isinstance(key, tuple):
         return ", ".join(map(_key, key))
-    # A mapping that is its own key runs into the depth limit at once.
-    plain = _plain(key, MAX_DEPTH - 2)
+    plain = _plain(key, 0)
     return _well_formed(plain if isinstance(plain, str) else _ENCODER.encode(plain))
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 # The C type beneath every file object. Unlike io.IOBase, it is quick to test for.
 _FILE = io.IOBase.__mro__[1]
-# What a finaliser may still look up, and what can't have one.
-_KEPT_GLOBALS = (types.ModuleType, types.FunctionType, type, str, bytes, int, float)
+# What a finaliser may still look up. Files are closed last, where a failure to write is reported.
+_KEPT_GLOBALS = (types.ModuleType, types.FunctionType, type, str, bytes, int, float, _FILE)
 
 
 def join_threads() -> None:
@@ -51,9 +51,10 @@ def flush_output() -> None:
 
 
 def _release_globals(namespace: dict[str, Any]) -> None:
-    """Newest first, so that an object goes before those that it was made from."""
-    for name in reversed(list(namespace)):
-        if name != "__builtins__" and not issubclass(type(namespace.get(name)), _KEPT_GLOBALS):
+    """Objects with finalisers first, then those that may hold some; each before those it was made from."""
+    kinds = [(name, type(value)) for name, value in reversed(namespace.copy().items())]
+    for name, kind in sorted(kinds, key=lambda entry: not hasattr(entry[1], "__del__")):
+        if name != "__builtins__" and not issubclass(kind, _KEPT_GLOBALS):
             namespace.pop(name, None)
 
 
