@@ -1,0 +1,2 @@
+sluis_library(sluis_sql_protocol protocol sluis_common)
+sluis_library(sluis_source_sqlite . sluis_sources sluis_sql_protocol)

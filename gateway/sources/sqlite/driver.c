@@ -1,0 +1,229 @@
+/* SQLite sources, as the gateway sees them. The gateway never opens the database: `sluis-sql` does. */
+#include "gateway/sources/driver.h"
+
+#include "common/clock.h"
+#include "gateway/base/log.h"
+#include "gateway/sources/sqlite/pool.h"
+#include "gateway/sources/sqlite/request.h"
+
+enum {
+    OPEN_TIMEOUT_MS = 30000,
+    CATALOG_MAX_BYTES = 16 << 20
+};
+
+struct sqlite_source {
+    const struct source *source;
+    struct sql_pool *pool;
+};
+
+static int take_catalog(void *catalog, const char *data, size_t len, struct problem *problem)
+{
+    if (buf_append(catalog, data, len) < 0)
+        return problem_set(problem, PROBLEM_SOURCE_FAILED, "The list of tables is too large.");
+    return 0;
+}
+
+static int take_rows(void *input, const char *data, size_t len, struct problem *problem)
+{
+    return staged_input_write(input, data, len, problem);
+}
+
+static bool catalog_is_well_formed(const struct buf *catalog)
+{
+    struct sql_reader reader = sql_reader_new(catalog->data, catalog->len);
+    for (size_t tables = sql_take_count(&reader); tables > 0; tables--) {
+        sql_take_text(&reader);
+        for (size_t texts = 2 * sql_take_count(&reader); texts > 0; texts--)
+            sql_take_text(&reader);
+    }
+    return sql_reader_ended(&reader);
+}
+
+static int read_catalog(const struct sqlite_source *self, const struct fetch_bounds *bounds,
+                        struct buf *catalog, struct problem *problem)
+{
+    struct sql_exchange exchange = {
+        .type = SQL_FRAME_DESCRIBE,
+        .message = &(struct buf){0},
+        .bounds = bounds,
+        .take_data = take_catalog,
+        .context = catalog,
+    };
+    int r = sql_pool_run(self->pool, &exchange, problem);
+    if (r == 0 && !catalog_is_well_formed(catalog))
+        return sql_exchange_problem(-EBADMSG, bounds, problem);
+    return r;
+}
+
+/* Makes a policy fault of a problem, and keeps its hint. */
+static int blame_policy(const struct source *source, const struct sql_query *query, struct problem *problem)
+{
+    struct problem cause = *problem;
+    if (cause.code == PROBLEM_SOURCE_TIMEOUT)
+        problem_set(&cause, cause.code,
+                    "The database did not answer within %d ms. Does a writer hold its lock?",
+                    OPEN_TIMEOUT_MS);
+    problem_set(problem, PROBLEM_INVALID_POLICY, "%s%s%s: %s", source->where, query ? ".queries." : "",
+                query ? query->name : "", cause.detail);
+    return problem_hint(problem, "%s", cause.hint);
+}
+
+static struct fetch_bounds open_bounds(void)
+{
+    return (struct fetch_bounds){clock_deadline_ns(OPEN_TIMEOUT_MS), OPEN_TIMEOUT_MS, .cancel_fd = -1};
+}
+
+static int verify_tables(const struct sqlite_source *self, struct problem *problem)
+{
+    struct fetch_bounds bounds = open_bounds();
+    AUTO_BUF struct buf catalog = buf_with_limit(CATALOG_MAX_BYTES);
+    return read_catalog(self, &bounds, &catalog, problem) < 0 ? blame_policy(self->source, NULL, problem) : 0;
+}
+
+static int verify_query(const struct sqlite_source *self, const struct sql_query *query,
+                        struct problem *problem)
+{
+    struct fetch_bounds bounds = open_bounds();
+    AUTO_BUF struct buf message = buf_with_limit(SQL_MESSAGE_MAX_BYTES);
+    sql_request_write_trial(&message, query);
+    struct sql_exchange exchange = {.type = SQL_FRAME_CHECK, .message = &message, .bounds = &bounds};
+    return sql_pool_run(self->pool, &exchange, problem) < 0 ? blame_policy(self->source, query, problem) : 0;
+}
+
+static void close_source(void *state)
+{
+    struct sqlite_source *self = state;
+    if (self)
+        sql_pool_free(self->pool);
+    free(self);
+}
+
+static int open_source(const struct source *source, void **state, struct problem *problem)
+{
+    struct sqlite_source *self = calloc(1, sizeof *self);
+    if (!self)
+        return problem_no_memory(problem);
+    self->source = source;
+    int r = sql_pool_new(&source->sql, &self->pool, problem);
+    if (r == 0)
+        r = verify_tables(self, problem);
+    for (size_t i = 0; r == 0 && i < source->sql.query_count; i++)
+        r = verify_query(self, &source->sql.queries[i], problem);
+    if (r < 0) {
+        close_source(self);
+        return r;
+    }
+    *state = self;
+    return 0;
+}
+
+static int approve(void *state, const struct source_ask *ask, struct arena *arena,
+                   const struct approval **out, struct problem *problem)
+{
+    const struct sqlite_source *self = state;
+    const struct sql_request *request;
+    int r = sql_request_approve(self->source, ask, arena, &request, problem);
+    if (r == 0)
+        *out = (const struct approval *)request;
+    return r;
+}
+
+/* Why a database or a named query fails may name paths, hidden tables or hidden values. That goes to the
+ * log, and the caller learns only that it failed. */
+static int conceal(const struct source *source, const struct sql_query *query, struct problem *problem)
+{
+    if (query && (problem->code == PROBLEM_INVALID_SQL || problem->code == PROBLEM_INVALID_REQUEST)) {
+        log_line("sources.%s.queries.%s: %s", source->name, query->name, problem->detail);
+        problem_set(problem, PROBLEM_SOURCE_FAILED, "The query '%s' of the source '%s' failed.", query->name,
+                    source->name);
+    } else if (problem->code == PROBLEM_SOURCE_FAILED) {
+        log_line("sources.%s: %s", source->name, problem->detail);
+        problem_set(problem, PROBLEM_SOURCE_FAILED, "The database of the source '%s' can't be read.",
+                    source->name);
+    } else {
+        return PROBLEM;
+    }
+    return problem_hint(problem, "The operator finds the reason in the gateway's log.");
+}
+
+static int run_request(const struct sqlite_source *self, const struct approval *approval,
+                       struct sql_exchange *exchange, struct problem *problem)
+{
+    const struct sql_request *request = (const struct sql_request *)approval;
+    exchange->message = &request->message;
+    return sql_pool_run(self->pool, exchange, problem) < 0 ? conceal(self->source, request->query, problem)
+                                                           : 0;
+}
+
+static int check(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
+                 struct problem *problem)
+{
+    struct sql_exchange exchange = {.type = SQL_FRAME_CHECK, .bounds = bounds};
+    return run_request(state, approval, &exchange, problem);
+}
+
+static int fetch(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
+                 struct staged_input *input, struct problem *problem)
+{
+    struct sql_exchange exchange = {
+        .type = SQL_FRAME_FETCH, .bounds = bounds, .take_data = take_rows, .context = input};
+    int r = run_request(state, approval, &exchange, problem);
+    if (r < 0)
+        return r;
+    input->format = INPUT_FORMAT_TABLE;
+    input->rows = exchange.rows;
+    return 0;
+}
+
+static void write_table(struct json_writer *writer, struct sql_reader *catalog)
+{
+    json_begin_object(writer, NULL);
+    json_put_text(writer, "name", sql_take_text(catalog));
+    json_begin_array(writer, "columns");
+    for (size_t columns = sql_take_count(catalog); columns > 0; columns--) {
+        json_begin_object(writer, NULL);
+        json_put_text(writer, "name", sql_take_text(catalog));
+        json_put_text(writer, "type", sql_take_text(catalog));
+        json_end(writer);
+    }
+    json_end(writer);
+    json_end(writer);
+}
+
+static void write_query(struct json_writer *writer, const struct sql_query *query)
+{
+    json_begin_object(writer, NULL);
+    json_put_text(writer, "name", query->name);
+    json_put_text(writer, "description", query->description);
+    params_write(writer, "params", &query->params);
+    json_end(writer);
+}
+
+static int describe(void *state, const struct fetch_bounds *bounds, struct json_writer *writer,
+                    struct problem *problem)
+{
+    const struct sqlite_source *self = state;
+    AUTO_BUF struct buf catalog = buf_with_limit(CATALOG_MAX_BYTES);
+    if (read_catalog(self, bounds, &catalog, problem) < 0)
+        return conceal(self->source, NULL, problem);
+
+    struct sql_reader reader = sql_reader_new(catalog.data, catalog.len);
+    json_begin_array(writer, "tables");
+    for (size_t tables = sql_take_count(&reader); tables > 0; tables--)
+        write_table(writer, &reader);
+    json_end(writer);
+    json_begin_array(writer, "queries");
+    for (size_t i = 0; i < self->source->sql.query_count; i++)
+        write_query(writer, &self->source->sql.queries[i]);
+    json_end(writer);
+    return 0;
+}
+
+const struct source_driver sqlite_driver = {
+    .open = open_source,
+    .close = close_source,
+    .approve = approve,
+    .check = check,
+    .fetch = fetch,
+    .describe = describe,
+};

@@ -1,0 +1,38 @@
+/* One request to a helper, and its answer. The helper runs a caller's SQL, so nothing that it sends is
+ * trusted: it can choose the data and the words of a failure, and no more. */
+#pragma once
+
+#include "common/frame.h"
+#include "gateway/sources/driver.h"
+#include "gateway/sources/sqlite/protocol/message.h"
+
+struct sql_link {
+    int fd;
+    struct frame_reader reader;
+};
+
+struct sql_exchange {
+    enum sql_frame type;
+    const struct buf *message;
+    const struct fetch_bounds *bounds;
+
+    /* Takes the answer's data piece by piece, and must bound it. NULL where there may be none. */
+    int (*take_data)(void *context, const char *data, size_t len, struct problem *problem);
+    void *context;
+
+    /* What came of it. */
+    bool took_data;
+    bool link_is_reusable;
+    int64_t rows;
+};
+
+/* Sends a message that has no answer. */
+MUST_CHECK int sql_exchange_send(struct sql_link *link, enum sql_frame type, const struct buf *message,
+                                 const struct fetch_bounds *bounds, struct problem *problem);
+
+/* The detail of a source_failed problem is for the operator alone. */
+MUST_CHECK int sql_exchange_run(struct sql_link *link, struct sql_exchange *exchange,
+                                struct problem *problem);
+
+/* The problem for an error from waiting on a helper, or from talking to one. */
+int sql_exchange_problem(int error, const struct fetch_bounds *bounds, struct problem *problem);

@@ -1,0 +1,89 @@
+/* What the gateway and `sluis-sql` say to each other, in the frames of common/frame.h.
+ *
+ * The gateway sends SETUP once, then one request at a time. The helper answers each request with any number
+ * of DATA frames, then DONE or FAILED. A message is a series of fields: a number is 64 bits, little-endian,
+ * and a text is its length as a number, its bytes, and a NUL. */
+#pragma once
+
+#include "common/buf.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The helper's descriptors. Nothing is written to the lifeline: its end tells that the gateway is gone. */
+enum {
+    SQL_SOCKET_FD = 3,
+    SQL_LIFELINE_FD = 4
+};
+
+enum {
+    SQL_MESSAGE_MAX_BYTES = 64 << 20,
+    SQL_MAX_PARAMS = 10000
+};
+
+enum sql_frame {
+    /* From the gateway. */
+    SQL_FRAME_PART = 1, /* the start of a message that is too long for one frame */
+    SQL_FRAME_SETUP,    /* path, all tables?, count; for each table: name, all columns?, count, names */
+    SQL_FRAME_CHECK,    /* author, SQL, style, count; for each parameter: name, type, value */
+    SQL_FRAME_FETCH,    /* as CHECK; the data is a table (table_writer.h) */
+    SQL_FRAME_DESCRIBE, /* empty; the data is: count; for each table: name, count, (name, type)... */
+
+    /* From the helper. */
+    SQL_FRAME_DATA,
+    SQL_FRAME_DONE,  /* the number of rows */
+    SQL_FRAME_FAILED /* kind, detail, hint */
+};
+
+enum sql_author {
+    SQL_BY_CALLER, /* held to the allowlist */
+    SQL_BY_OPERATOR
+};
+
+enum sql_param_style {
+    SQL_PARAMS_BY_NAME,
+    SQL_PARAMS_BY_POSITION
+};
+
+enum sql_param_type {
+    SQL_PARAM_NULL, /* has no value */
+    SQL_PARAM_INTEGER,
+    SQL_PARAM_REAL, /* a number with the double's bits */
+    SQL_PARAM_TEXT
+};
+
+enum sql_failure_kind {
+    SQL_FAILURE_STATEMENT,
+    SQL_FAILURE_PARAMS,
+    SQL_FAILURE_TOO_LARGE,
+    SQL_FAILURE_SOURCE, /* for the operator alone: its detail may name what is hidden */
+    SQL_FAILURE_KINDS
+};
+
+/* A failure to write sticks in `out`. */
+void sql_put_number(struct buf *out, uint64_t number);
+void sql_put_bytes(struct buf *out, const char *data, size_t len);
+void sql_put_text(struct buf *out, const char *text);
+
+/* Appends a message to `out` as frames. Fails if writing the message did. */
+MUST_CHECK int sql_frame_message(struct buf *out, enum sql_frame type, const struct buf *message);
+
+/* Trusts nothing about the message. Once a field is malformed, it and all later ones read as 0 or "". */
+struct sql_reader {
+    const char *next;
+    size_t left;
+    bool failed;
+};
+
+struct sql_reader sql_reader_new(const char *data, size_t len);
+uint64_t sql_take_number(struct sql_reader *reader);
+
+/* The number of items that follow, which is never more than the rest of the message could hold. */
+size_t sql_take_count(struct sql_reader *reader);
+
+/* These point into the message. Bytes may hold NULs, and a text may not. */
+const char *sql_take_bytes(struct sql_reader *reader, size_t *len);
+const char *sql_take_text(struct sql_reader *reader);
+
+/* Whether every field was well-formed and none is left. */
+bool sql_reader_ended(const struct sql_reader *reader);

@@ -1,0 +1,224 @@
+#include "gateway/sources/sqlite/request.h"
+
+#include "gateway/sources/sqlite/protocol/message.h"
+
+#include <string.h>
+
+void sql_request_write_setup(struct buf *message, const struct sql_source *source)
+{
+    sql_put_text(message, source->path);
+    sql_put_number(message, source->all_tables);
+    sql_put_number(message, source->table_count);
+    for (size_t i = 0; i < source->table_count; i++) {
+        const struct sql_table *table = &source->tables[i];
+        sql_put_text(message, table->name);
+        sql_put_number(message, table->all_columns);
+        sql_put_number(message, table->columns.count);
+        for (size_t column = 0; column < table->columns.count; column++)
+            sql_put_text(message, table->columns.items[column]);
+    }
+}
+
+static void write_head(struct buf *message, enum sql_author author, const char *sql,
+                       enum sql_param_style style, size_t param_count)
+{
+    sql_put_number(message, author);
+    sql_put_text(message, sql);
+    sql_put_number(message, style);
+    sql_put_number(message, param_count);
+}
+
+void sql_request_write_trial(struct buf *message, const struct sql_query *query)
+{
+    write_head(message, SQL_BY_OPERATOR, query->sql, SQL_PARAMS_BY_NAME, query->params.count);
+    for (size_t i = 0; i < query->params.count; i++) {
+        sql_put_text(message, query->params.items[i].name);
+        sql_put_number(message, SQL_PARAM_NULL);
+    }
+}
+
+/* The spelling decides, as it does in SQL: 5 / 2 is 2, and 5.0 / 2 is 2.5. */
+static bool is_spelt_as_real(struct json number)
+{
+    for (size_t i = 0; i < number.len; i++)
+        if (strchr(".eE", number.text[i]))
+            return true;
+    return false;
+}
+
+static int write_number(struct buf *message, struct json number)
+{
+    union {
+        int64_t integer;
+        double real;
+        uint64_t bits;
+    } value = {0};
+    bool is_real = is_spelt_as_real(number);
+    int r = is_real ? json_double(number, &value.real) : json_integer(number, &value.integer);
+    sql_put_number(message, is_real ? SQL_PARAM_REAL : SQL_PARAM_INTEGER);
+    sql_put_number(message, value.bits);
+    return r;
+}
+
+static int write_text(struct buf *message, const char *text, size_t len)
+{
+    if (!text)
+        return -ENOMEM;
+    sql_put_number(message, SQL_PARAM_TEXT);
+    sql_put_bytes(message, text, len);
+    return 0;
+}
+
+static int write_value(struct buf *message, struct json value, struct arena *arena)
+{
+    switch (json_type(value)) {
+    case JSON_NUMBER:
+        return write_number(message, value);
+    case JSON_STRING: {
+        size_t len = 0;
+        const char *text = json_bytes(value, arena, &len);
+        return write_text(message, text, len);
+    }
+    case JSON_ARRAY:
+    case JSON_OBJECT:
+        return write_text(message, value.text, value.len);
+    case JSON_BOOLEAN:
+        sql_put_number(message, SQL_PARAM_INTEGER);
+        sql_put_number(message, json_is_true(value));
+        return 0;
+    default:
+        sql_put_number(message, SQL_PARAM_NULL);
+        return 0;
+    }
+}
+
+static int write_param(struct buf *message, const char *name, struct json value, struct arena *arena,
+                       struct problem *problem)
+{
+    sql_put_text(message, name);
+    int r = write_value(message, value, arena);
+    if (r == -ERANGE) {
+        problem_set(problem, PROBLEM_INVALID_REQUEST, "The parameter '%s' does not fit in 64 bits.", name);
+        return problem_hint(problem, "Give it as a string.");
+    }
+    return r < 0 ? problem_no_memory(problem) : 0;
+}
+
+static int write_free_param(struct buf *message, const struct json_cursor *param, size_t position,
+                            struct arena *arena, struct problem *problem)
+{
+    const char *name = NULL;
+    if (!param->in_object)
+        name = arena_printf(arena, "%zu", position);
+    else if (json_text(param->key, arena, &name) == -EILSEQ)
+        return problem_set(problem, PROBLEM_INVALID_REQUEST, "A parameter's name holds a NUL.");
+    if (!name)
+        return problem_no_memory(problem);
+
+    enum json_type type = json_type(param->value);
+    if (type == JSON_ARRAY || type == JSON_OBJECT) {
+        problem_set(problem, PROBLEM_INVALID_REQUEST,
+                    "The parameter '%s' is %s, not a string, a number, a boolean or null.", name,
+                    json_type_name(type));
+        return problem_hint(problem, "Give a list as a string of JSON, and read it with "
+                                     "`IN (SELECT value FROM json_each(:name))`.");
+    }
+    return write_param(message, name, param->value, arena, problem);
+}
+
+static int write_free_form(struct buf *message, const struct source_ask *ask, struct arena *arena,
+                           struct problem *problem)
+{
+    enum json_type type = json_type(ask->params);
+    if (type != JSON_ABSENT && type != JSON_OBJECT && type != JSON_ARRAY)
+        return problem_set(problem, PROBLEM_INVALID_REQUEST, "`params` is %s, not an object or a list.",
+                           json_type_name(type));
+    size_t count = json_count(ask->params);
+    if (count > SQL_MAX_PARAMS)
+        return problem_set(problem, PROBLEM_INVALID_REQUEST, "There are more than %d parameters.",
+                           SQL_MAX_PARAMS);
+
+    write_head(message, SQL_BY_CALLER, ask->sql,
+               type == JSON_ARRAY ? SQL_PARAMS_BY_POSITION : SQL_PARAMS_BY_NAME, count);
+    int r = 0;
+    size_t position = 0;
+    for (struct json_cursor param = json_cursor(ask->params); r == 0 && json_next(&param);)
+        r = write_free_param(message, &param, ++position, arena, problem);
+    return r;
+}
+
+static int write_named(struct buf *message, const struct sql_query *query, struct json given,
+                       struct arena *arena, struct problem *problem)
+{
+    struct json *values = NULL;
+    int r = params_bind(&query->params, given, arena, &values, problem);
+    write_head(message, SQL_BY_OPERATOR, query->sql, SQL_PARAMS_BY_NAME, query->params.count);
+    for (size_t i = 0; r == 0 && i < query->params.count; i++)
+        r = write_param(message, query->params.items[i].name, values[i], arena, problem);
+    return r;
+}
+
+static bool takes_free_form(const struct sql_source *source)
+{
+    return source->all_tables || source->table_count > 0;
+}
+
+static int hint_what_there_is(const struct sql_source *source, struct problem *problem)
+{
+    AUTO_BUF struct buf hint = buf_with_limit(2 * sizeof problem->hint);
+    if (takes_free_form(source))
+        buf_append_text(&hint, "Give `sql` with a SELECT statement. ");
+    buf_append_text(&hint, source->query_count ? "Give `query` with one of: " : "It has no named queries");
+    for (size_t i = 0; i < source->query_count; i++)
+        buf_printf(&hint, "%s%s", i ? ", " : "", source->queries[i].name);
+    return problem_hint(problem, "%s.", buf_text(&hint));
+}
+
+static int deny(const struct source *source, const struct source_ask *ask, struct problem *problem)
+{
+    if (ask->query)
+        problem_set(problem, PROBLEM_DENIED, "The source '%s' has no query '%s'.", source->name, ask->query);
+    else if (ask->sql)
+        problem_set(problem, PROBLEM_DENIED, "The source '%s' does not take free-form SQL.", source->name);
+    else
+        problem_set(problem, PROBLEM_DENIED, "The source '%s' is a database, and has no endpoints.",
+                    source->name);
+    return hint_what_there_is(&source->sql, problem);
+}
+
+static const struct sql_query *find_query(const struct sql_source *source, const char *name)
+{
+    for (size_t i = 0; i < source->query_count; i++)
+        if (strcmp(source->queries[i].name, name) == 0)
+            return &source->queries[i];
+    return NULL;
+}
+
+static void release_request(void *request)
+{
+    buf_free(&((struct sql_request *)request)->message);
+}
+
+int sql_request_approve(const struct source *source, const struct source_ask *ask, struct arena *arena,
+                        const struct sql_request **out, struct problem *problem)
+{
+    const struct sql_query *query = ask->query ? find_query(&source->sql, ask->query) : NULL;
+    if (!query && !(ask->sql && takes_free_form(&source->sql)))
+        return deny(source, ask, problem);
+
+    struct sql_request *request = arena_array(arena, 1, sizeof *request);
+    if (!request || arena_defer(arena, release_request, request) < 0)
+        return problem_no_memory(problem);
+    *request = (struct sql_request){.query = query, .message = buf_with_limit(SQL_MESSAGE_MAX_BYTES)};
+    int r = query ? write_named(&request->message, query, ask->params, arena, problem)
+                  : write_free_form(&request->message, ask, arena, problem);
+    if (r < 0)
+        return r;
+    if (request->message.error == -EMSGSIZE)
+        return problem_set(problem, PROBLEM_INVALID_REQUEST,
+                           "The SQL and its parameters are larger than %d MB.", SQL_MESSAGE_MAX_BYTES >> 20);
+    if (request->message.error < 0)
+        return problem_no_memory(problem);
+    *out = request;
+    return 0;
+}
