@@ -1,0 +1,16 @@
+/* Which addresses a source may dial. Pure: nothing here resolves a name or opens a socket. */
+#pragma once
+
+#include <sys/socket.h>
+
+/* From the least to the most restricted. */
+enum address_class {
+    ADDRESS_PUBLIC,
+    ADDRESS_PRIVATE, /* needs allow_private_addresses */
+    ADDRESS_NEVER    /* link-local, cloud metadata, and whatever isn't one host's IP address */
+};
+
+enum address_class address_classify(const struct sockaddr *address, socklen_t len);
+
+/* For an address in its usual text form, without brackets. */
+enum address_class address_classify_text(const char *text);

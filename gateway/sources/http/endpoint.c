@@ -1,0 +1,221 @@
+#include "gateway/sources/http/endpoint.h"
+
+#include "gateway/sources/http/percent.h"
+
+#include <string.h>
+
+enum {
+    TARGET_MAX_BYTES = 64 * 1024,
+    BODY_MAX_MB = 64
+};
+
+struct builder {
+    const struct http_endpoint *endpoint;
+    const struct json *values; /* one for each of the endpoint's parameters */
+    struct arena *arena;
+    struct problem *problem;
+    struct buf target; /* the path and the query; checked for overflow once, at the end */
+};
+
+struct scalar {
+    const char *text;
+    size_t len;
+};
+
+static void builder_free(struct builder *builder)
+{
+    buf_free(&builder->target);
+}
+
+static int read_scalar(struct builder *builder, const char *name, struct json value, struct scalar *out)
+{
+    enum json_type type = json_type(value);
+    if (type == JSON_NUMBER || type == JSON_BOOLEAN) {
+        *out = (struct scalar){value.text, value.len};
+        return 0;
+    }
+    if (type != JSON_STRING)
+        return problem_set(builder->problem, PROBLEM_INVALID_REQUEST,
+                           "The parameter '%s' goes in the URL, which has no way to write %s there.", name,
+                           json_type_name(type));
+    out->text = json_bytes(value, builder->arena, &out->len);
+    return out->text ? 0 : problem_no_memory(builder->problem);
+}
+
+static bool fits_in_segment(struct scalar value)
+{
+    const unsigned char *bytes = (const unsigned char *)value.text;
+    for (size_t i = 0; i < value.len; i++) {
+        bool c1_control = i > 0 && bytes[i - 1] == 0xC2 && bytes[i] < 0xA0;
+        if (bytes[i] < ' ' || bytes[i] == 0x7F || c1_control || bytes[i] == '/' || bytes[i] == '\\')
+            return false;
+    }
+    return value.len > 2 || strncmp(value.text, "..", value.len) != 0;
+}
+
+static int bad_segment(struct problem *problem, const char *name)
+{
+    problem_set(problem, PROBLEM_INVALID_REQUEST, "The parameter '%s' does not fit in one path segment.",
+                name);
+    return problem_hint(problem, "It can't be empty, '.' or '..', nor hold a slash, a backslash or a control "
+                                 "character.");
+}
+
+/* The index of the path parameter whose {name} starts at `text`, or -1. */
+static int find_placeholder(const struct params *params, const char *text)
+{
+    for (size_t i = 0; *text == '{' && i < params->count; i++) {
+        const struct param *param = &params->items[i];
+        size_t len = strlen(param->name);
+        if (param->place == PARAM_IN_PATH && strncmp(text + 1, param->name, len) == 0 && text[len + 1] == '}')
+            return (int)i;
+    }
+    return -1;
+}
+
+static int fill_placeholder(struct builder *builder, const char *name, struct json value)
+{
+    struct scalar scalar;
+    int r = read_scalar(builder, name, value, &scalar);
+    if (r < 0)
+        return r;
+    if (!fits_in_segment(scalar))
+        return bad_segment(builder->problem, name);
+    percent_append(&builder->target, scalar.text, scalar.len);
+    return 0;
+}
+
+static int write_path(struct builder *builder)
+{
+    const struct params *params = &builder->endpoint->params;
+    for (const char *next = builder->endpoint->path; *next; next++) {
+        int index = find_placeholder(params, next);
+        if (index >= 0) {
+            int r = fill_placeholder(builder, params->items[index].name, builder->values[index]);
+            if (r < 0)
+                return r;
+            next += strlen(params->items[index].name) + 1;
+        } else if (*next == ' ' || (unsigned char)*next >= 0x80) {
+            percent_append(&builder->target, next, 1);
+        } else {
+            buf_append_byte(&builder->target, *next);
+        }
+    }
+    return 0;
+}
+
+static int write_query_pair(struct builder *builder, const char *name, struct json value)
+{
+    struct scalar scalar;
+    int r = read_scalar(builder, name, value, &scalar);
+    if (r < 0)
+        return r;
+    struct buf *target = &builder->target;
+    buf_append_byte(target, strchr(buf_text(target), '?') ? '&' : '?');
+    percent_append(target, name, strlen(name));
+    buf_append_byte(target, '=');
+    percent_append(target, scalar.text, scalar.len);
+    return 0;
+}
+
+static int write_query_param(struct builder *builder, const char *name, struct json value)
+{
+    if (json_type(value) != JSON_ARRAY)
+        return write_query_pair(builder, name, value);
+    int r = 0;
+    for (struct json_cursor item = json_cursor(value); r == 0 && !builder->target.error && json_next(&item);)
+        r = write_query_pair(builder, name, item.value);
+    return r;
+}
+
+static int write_query(struct builder *builder)
+{
+    const struct params *params = &builder->endpoint->params;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < params->count; i++)
+        if (params->items[i].place == PARAM_IN_QUERY && json_type(builder->values[i]) != JSON_ABSENT)
+            r = write_query_param(builder, params->items[i].name, builder->values[i]);
+    return r;
+}
+
+static int make_url(struct builder *builder, const struct url *base, const struct url **out)
+{
+    int r = builder->target.error;
+    if (r == 0)
+        r = url_extend(base, buf_text(&builder->target), builder->arena, out);
+    if (r == -EMSGSIZE)
+        return problem_set(builder->problem, PROBLEM_INVALID_REQUEST,
+                           "The parameters make a URL of more than %d bytes.", TARGET_MAX_BYTES);
+    if (r == -EPERM)
+        return problem_set(builder->problem, PROBLEM_INVALID_REQUEST,
+                           "The parameters make a path segment that a server could read as '.' or '..'.");
+    return r < 0 ? problem_no_memory(builder->problem) : 0;
+}
+
+static bool takes_body(const struct params *params)
+{
+    for (size_t i = 0; i < params->count; i++)
+        if (params->items[i].place == PARAM_IN_BODY)
+            return true;
+    return false;
+}
+
+static int make_body(struct builder *builder, const char **out)
+{
+    const struct params *params = &builder->endpoint->params;
+    struct json_writer writer = {0};
+    json_begin_object(&writer, NULL);
+    for (size_t i = 0; i < params->count; i++)
+        if (params->items[i].place == PARAM_IN_BODY && json_type(builder->values[i]) != JSON_ABSENT)
+            json_put_value(&writer, params->items[i].name, builder->values[i]);
+    json_end(&writer);
+
+    AUTO_BUF struct buf body = buf_with_limit(BODY_MAX_MB * MEGABYTE);
+    int r = json_finish(&writer, &body);
+    if (r == -EMSGSIZE)
+        return problem_set(builder->problem, PROBLEM_INVALID_REQUEST,
+                           "The parameters make a body of more than %d MB.", BODY_MAX_MB);
+    *out = r < 0 ? NULL : arena_copy(builder->arena, body.data, body.len);
+    return *out ? 0 : problem_no_memory(builder->problem);
+}
+
+int endpoint_check_path(const struct http_endpoint *endpoint, const struct url *base)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct json *ones = arena_array(&arena, endpoint->params.count, sizeof *ones);
+    if (!ones)
+        return -ENOMEM;
+    for (size_t i = 0; i < endpoint->params.count; i++)
+        ones[i] = (struct json){"1", 1};
+
+    struct problem problem;
+    AUTO(builder_free)
+    struct builder builder = {endpoint, ones, &arena, &problem, buf_with_limit(TARGET_MAX_BYTES)};
+    const struct url *url = NULL;
+    if (write_path(&builder) < 0 || make_url(&builder, base, &url) < 0)
+        return problem.code == PROBLEM_INTERNAL ? -ENOMEM : -EINVAL;
+    return 0;
+}
+
+int endpoint_prepare_call(const struct http_endpoint *endpoint, const struct url *base, struct json given,
+                          struct arena *arena, struct endpoint_call *out, struct problem *problem)
+{
+    struct json *values = NULL;
+    int r = params_bind(&endpoint->params, given, arena, &values, problem);
+    if (r < 0)
+        return r;
+
+    AUTO(builder_free)
+    struct builder builder = {endpoint, values, arena, problem, buf_with_limit(TARGET_MAX_BYTES)};
+    struct endpoint_call call = {.method = endpoint->method};
+    r = write_path(&builder);
+    if (r == 0)
+        r = write_query(&builder);
+    if (r == 0)
+        r = make_url(&builder, base, &call.url);
+    if (r == 0 && takes_body(&endpoint->params))
+        r = make_body(&builder, &call.body);
+    if (r == 0)
+        *out = call;
+    return r;
+}

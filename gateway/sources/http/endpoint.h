@@ -1,0 +1,20 @@
+/* From an endpoint and a caller's parameters to the request that is sent. The caller chose the values, so
+ * each stays text in its own place: one path segment, one query value or one member of the body. */
+#pragma once
+
+#include "gateway/policy/policy.h"
+#include "gateway/sources/http/url.h"
+
+struct endpoint_call {
+    const char *method;
+    const struct url *url;
+    const char *body; /* JSON, or NULL */
+};
+
+/* -EINVAL if the endpoint's path, whatever fills it, makes no URL within `base`. */
+MUST_CHECK int endpoint_check_path(const struct http_endpoint *endpoint, const struct url *base);
+
+/* `given` is the caller's `params`. One that doesn't fit its schema or its place is invalid_request. */
+MUST_CHECK int endpoint_prepare_call(const struct http_endpoint *endpoint, const struct url *base,
+                                     struct json given, struct arena *arena, struct endpoint_call *out,
+                                     struct problem *problem);

@@ -1,0 +1,205 @@
+#include "gateway/sources/http/redactor.h"
+
+#include "common/utf8.h"
+#include "gateway/sources/http/percent.h"
+
+#include <string.h>
+
+enum {
+    /* Far above one chunk and the longest spelling of a secret, which is 24 bytes for each of its own. */
+    HELD_MAX_BYTES = 16 * MEGABYTE,
+    WIDEST_UNIT = 4
+};
+
+enum escapes {
+    ESCAPES_JSON = 1,
+    ESCAPES_PERCENT = 2,
+    ESCAPES_ALL = ESCAPES_JSON | ESCAPES_PERCENT
+};
+
+/* Reads the reply's text from one position.
+ *
+ * ASCII in UTF-16 or UTF-32 is the same bytes with NULs between them, in either byte order. So `width` is all
+ * that the reader knows about encodings, and the NULs before and after a secret stay where they are. */
+struct reader {
+    const char *start, *next, *end;
+    size_t width;
+    bool starved; /* it wanted a byte past `end`, so more of the reply could change the answer */
+};
+
+/* The next byte of text, or -1. */
+static int read_byte(struct reader *reader)
+{
+    for (size_t gap = reader->next == reader->start ? 0 : reader->width - 1;; gap--) {
+        if (reader->next == reader->end) {
+            reader->starved = true;
+            return -1;
+        }
+        int byte = (unsigned char)*reader->next++;
+        if (gap == 0)
+            return byte;
+        if (byte != 0)
+            return -1;
+    }
+}
+
+static int read_hex(struct reader *reader, unsigned digits)
+{
+    int value = 0;
+    while (digits-- > 0) {
+        int digit = percent_digit_value(read_byte(reader));
+        if (digit < 0)
+            return -1;
+        value = value * 16 + digit;
+    }
+    return value;
+}
+
+/* What follows a backslash, as a code point, or -1. No header's value holds the other control characters. */
+static int read_json_escape(struct reader *reader)
+{
+    int letter = read_byte(reader);
+    if (letter == '"' || letter == '\\' || letter == '/')
+        return letter;
+    if (letter != 'u')
+        return letter == 't' ? '\t' : -1;
+    int high = read_hex(reader, 4);
+    if (high < 0xD800 || high > 0xDFFF)
+        return high;
+    if (high > 0xDBFF || read_byte(reader) != '\\' || read_byte(reader) != 'u')
+        return -1;
+    int low = read_hex(reader, 4);
+    return low < 0xDC00 || low > 0xDFFF ? -1 : 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
+}
+
+/* Reads one byte or one escape. Gives how many bytes of `secret` that stands for, or 0 if it differs. */
+static size_t read_piece(struct reader *reader, unsigned escapes, const char *secret)
+{
+    int byte = read_byte(reader);
+    if (byte == '\\' && (escapes & ESCAPES_JSON)) {
+        int code_point = read_json_escape(reader);
+        char encoded[4];
+        size_t len = code_point > 0 ? utf8_encode((uint32_t)code_point, encoded) : 0;
+        return len > 0 && strncmp(secret, encoded, len) == 0 ? len : 0;
+    }
+    if (byte == '%' && (escapes & ESCAPES_PERCENT))
+        byte = read_hex(reader, 2);
+    else if (byte == '+' && *secret == ' ')
+        byte = ' ';
+    return byte == (unsigned char)*secret;
+}
+
+static bool read_secret(struct reader *reader, unsigned escapes, const char *secret)
+{
+    reader->next = reader->start;
+    while (*secret) {
+        size_t len = read_piece(reader, escapes, secret);
+        if (len == 0)
+            return false;
+        secret += len;
+    }
+    return true;
+}
+
+/* The length of the secret's spelling at the reader's start, or 0. */
+static size_t match_secret(struct reader *reader, const char *secret)
+{
+    if (read_secret(reader, ESCAPES_ALL, secret))
+        return (size_t)(reader->next - reader->start);
+
+    /* The secret's own backslashes and percent signs may have been taken for escapes. */
+    size_t read_len = (size_t)(reader->next - reader->start);
+    if (!memchr(reader->start, '\\', read_len) && !memchr(reader->start, '%', read_len))
+        return 0;
+    for (unsigned escapes = ESCAPES_ALL; escapes-- > 0;)
+        if (read_secret(reader, escapes, secret))
+            return (size_t)(reader->next - reader->start);
+    return 0;
+}
+
+/* A secret holds no NUL, so the NULs after its first byte tell the width. */
+static struct reader reader_at(const char *start, const char *end)
+{
+    size_t left = (size_t)(end - start);
+    struct reader reader = {start, start, end, .width = 1, .starved = left < 3};
+    if (left >= 3 && start[1] == '\0')
+        reader.width = start[2] == '\0' ? WIDEST_UNIT : 2;
+    return reader;
+}
+
+/* The longest, so that a secret which starts with another one goes whole. */
+static size_t match_any_secret(const struct redactor *redactor, struct reader *reader)
+{
+    size_t longest = 0;
+    for (size_t i = 0; i < redactor->header_count; i++) {
+        const char *secret = redactor->headers[i].secret;
+        size_t len = secret ? match_secret(reader, secret) : 0;
+        if (len > longest)
+            longest = len;
+    }
+    return longest;
+}
+
+static void append_mark(struct buf *out, size_t width)
+{
+    static const char gap[WIDEST_UNIT] = {0};
+    for (const char *next = REDACTOR_MARK; *next; next++) {
+        buf_append_byte(out, *next);
+        if (next[1])
+            buf_append(out, gap, width - 1);
+    }
+}
+
+static int release_decided(struct redactor *redactor, bool more_may_come, struct buf *out)
+{
+    const char *start = buf_text(&redactor->held), *end = start + redactor->held.len;
+    const char *copied = start, *next = start;
+    while (next < end) {
+        if (!redactor->may_start[(unsigned char)*next]) {
+            next++;
+            continue;
+        }
+        struct reader reader = reader_at(next, end);
+        size_t len = match_any_secret(redactor, &reader);
+        if (reader.starved && more_may_come)
+            break;
+        if (len > 0) {
+            buf_append(out, copied, (size_t)(next - copied));
+            append_mark(out, reader.width);
+            redactor->count++;
+            copied = next + len;
+        }
+        next += len > 0 ? len : 1;
+    }
+    buf_append(out, copied, (size_t)(next - copied));
+    buf_drop_front(&redactor->held, (size_t)(next - start));
+    return out->error;
+}
+
+void redactor_init(struct redactor *redactor, const struct http_header *headers, size_t header_count)
+{
+    *redactor = (struct redactor){headers, header_count, .held = buf_with_limit(HELD_MAX_BYTES)};
+    for (size_t i = 0; i < header_count; i++) {
+        if (!headers[i].secret)
+            continue;
+        unsigned char first = (unsigned char)headers[i].secret[0];
+        redactor->may_start[first] = redactor->may_start['\\'] = redactor->may_start['%'] = true;
+        redactor->may_start['+'] |= first == ' ';
+    }
+}
+
+void redactor_free(struct redactor *redactor)
+{
+    buf_free(&redactor->held);
+}
+
+int redactor_feed(struct redactor *redactor, const char *data, size_t len, struct buf *out)
+{
+    int r = buf_append(&redactor->held, data, len);
+    return r < 0 ? r : release_decided(redactor, true, out);
+}
+
+int redactor_finish(struct redactor *redactor, struct buf *out)
+{
+    return release_decided(redactor, false, out);
+}

@@ -1,0 +1,174 @@
+#include "gateway/sources/http/url.h"
+
+#include "gateway/sources/http/percent.h"
+
+#include <curl/curl.h>
+#include <string.h>
+#include <strings.h>
+
+/* A part that the URL doesn't have is NULL. */
+struct url {
+    CURLU *handle;
+    const char *text, *scheme, *user, *host, *zone, *port, *path;
+};
+
+static void release_handle(void *handle)
+{
+    curl_url_cleanup(handle);
+}
+
+static int read_part(CURLU *handle, CURLUPart part, struct arena *arena, const char **out)
+{
+    char *text = NULL;
+    CURLUcode code = curl_url_get(handle, part, &text, part == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
+    if (code != CURLUE_OK)
+        return code == CURLUE_OUT_OF_MEMORY ? -ENOMEM : 0;
+    *out = arena_text(arena, text);
+    curl_free(text);
+    return *out ? 0 : -ENOMEM;
+}
+
+static int read_parts(struct url *url, struct arena *arena)
+{
+    const struct {
+        CURLUPart part;
+        const char **out;
+    } parts[] = {
+        {CURLUPART_URL, &url->text},  {CURLUPART_SCHEME, &url->scheme}, {CURLUPART_USER, &url->user},
+        {CURLUPART_HOST, &url->host}, {CURLUPART_ZONEID, &url->zone},   {CURLUPART_PORT, &url->port},
+        {CURLUPART_PATH, &url->path},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        int r = read_part(url->handle, parts[i].part, arena, parts[i].out);
+        if (r < 0)
+            return r;
+    }
+    bool whole = url->text && url->scheme && url->host && url->port && url->path;
+    return whole && !url->user && !url->zone ? 0 : -EPERM;
+}
+
+/* Parsers disagree about these, and libcurl's own answer depends on its version. */
+static bool has_unsafe_byte(const char *text)
+{
+    for (; *text; text++)
+        if ((unsigned char)*text <= ' ' || *text == 0x7F || *text == '\\')
+            return true;
+    return false;
+}
+
+/* Parses `text`, which may be relative if `from` is given. -EPERM if it is no URL, or has a user or a zone.
+ */
+static int parse(const struct url *from, const char *text, struct arena *arena, const struct url **out)
+{
+    if (*text == '\0' || has_unsafe_byte(text))
+        return -EPERM;
+    struct url *url = arena_array(arena, 1, sizeof *url);
+    if (!url)
+        return -ENOMEM;
+    url->handle = from ? curl_url_dup(from->handle) : curl_url();
+    if (!url->handle || arena_defer(arena, release_handle, url->handle) < 0)
+        return -ENOMEM;
+
+    CURLUcode code = curl_url_set(url->handle, CURLUPART_URL, text, CURLU_DISALLOW_USER);
+    if (code == CURLUE_OK)
+        code = curl_url_set(url->handle, CURLUPART_FRAGMENT, NULL, 0);
+    if (code != CURLUE_OK)
+        return code == CURLUE_OUT_OF_MEMORY ? -ENOMEM : -EPERM;
+    int r = read_parts(url, arena);
+    if (r == 0)
+        *out = url;
+    return r;
+}
+
+static const char *find_base_fault(const char *text)
+{
+    if (strncasecmp(text, "http://", strlen("http://")) != 0 &&
+        strncasecmp(text, "https://", strlen("https://")) != 0)
+        return "must start with http:// or https://";
+    const char *authority = strstr(text, "//") + 2;
+    size_t authority_len = strcspn(authority, "/?#");
+    if (authority_len == 0)
+        return "has no host";
+    if (memchr(authority, '@', authority_len))
+        return "can't hold a user or a password; give credentials in `headers`";
+    if (strchr(text, '#'))
+        return "can't have a fragment";
+    return strchr(text, '?') ? "can't have a query; put it in an endpoint's `path`" : NULL;
+}
+
+int url_parse_base(const char *text, struct arena *arena, const struct url **out, const char **fault)
+{
+    *fault = find_base_fault(text);
+    if (*fault)
+        return -EINVAL;
+    const struct url *url = NULL;
+    int r = parse(NULL, text, arena, &url);
+    if (r == -ENOMEM)
+        return r;
+    if (r < 0 || strcmp(url->port, "0") == 0 || percent_path_has_dot_segment(url->path)) {
+        *fault = "is not a valid URL";
+        return -EINVAL;
+    }
+    *out = url;
+    return 0;
+}
+
+static size_t len_without_final_slashes(const char *text)
+{
+    size_t len = strlen(text);
+    while (len > 0 && text[len - 1] == '/')
+        len--;
+    return len;
+}
+
+/* What the path of `url` adds to that of `base`, or NULL if it lies elsewhere. */
+static const char *path_beneath(const struct url *base, const struct url *url)
+{
+    size_t len = len_without_final_slashes(base->path);
+    if (strcmp(url->scheme, base->scheme) != 0 || strcasecmp(url->host, base->host) != 0 ||
+        strcmp(url->port, base->port) != 0 || strncmp(url->path, base->path, len) != 0)
+        return NULL;
+    const char *rest = url->path + len;
+    return *rest == '\0' || *rest == '/' ? rest : NULL;
+}
+
+int url_extend(const struct url *base, const char *target, struct arena *arena, const struct url **out)
+{
+    /* The parser would drop a fragment and resolve dots, and so fetch something else than was written. */
+    if (*target != '/' || strchr(target, '#') || percent_path_has_dot_segment(target))
+        return -EPERM;
+    const char *text =
+        arena_printf(arena, "%.*s%s", (int)len_without_final_slashes(base->text), base->text, target);
+    const struct url *url = NULL;
+    int r = text ? parse(NULL, text, arena, &url) : -ENOMEM;
+    if (r < 0)
+        return r;
+    if (!path_beneath(base, url))
+        return -EPERM;
+    *out = url;
+    return 0;
+}
+
+int url_follow(const struct url *base, const struct url *current, const char *reference, struct arena *arena,
+               const struct url **out)
+{
+    const struct url *url = NULL;
+    int r = parse(current, reference, arena, &url);
+    if (r < 0)
+        return r;
+    const char *rest = path_beneath(base, url);
+    if (!rest || percent_path_has_dot_segment(rest) || percent_path_hides_separator(rest))
+        return -EPERM;
+    *out = url;
+    return 0;
+}
+
+const char *url_text(const struct url *url)
+{
+    return url->text;
+}
+
+struct Curl_URL *url_handle(const struct url *url)
+{
+    return url->handle;
+}

@@ -1,0 +1,26 @@
+/* URLs that lie within a source's base_url. Each is parsed once, by libcurl, and the object that was checked
+ * is the one that is fetched, so that no second parser can read it differently. They live in an arena. */
+#pragma once
+
+#include "gateway/base/arena.h"
+
+struct url;
+
+/* -EINVAL, with the end of a sentence in `fault`, unless it is a plain http or https URL. */
+MUST_CHECK int url_parse_base(const char *text, struct arena *arena, const struct url **out,
+                              const char **fault);
+
+/* The base with `target`, an encoded path and query, after its own path. -EPERM if that isn't within it. */
+MUST_CHECK int url_extend(const struct url *base, const char *target, struct arena *arena,
+                          const struct url **out);
+
+/* Where `reference`, which a server chose, leads from `current`. -EPERM unless that is plainly within `base`:
+ * the same scheme, host and port, its path's whole segments, and nothing after them that could climb out. */
+MUST_CHECK int url_follow(const struct url *base, const struct url *current, const char *reference,
+                          struct arena *arena, const struct url **out);
+
+/* The whole URL. Its query may hold a caller's data, so it belongs in no message. */
+const char *url_text(const struct url *url);
+
+/* For CURLOPT_CURLU. */
+struct Curl_URL *url_handle(const struct url *url);
