@@ -6,6 +6,9 @@
 #include "gateway/policy/limits.h"
 #include "gateway/policy/params.h"
 
+/* What the name of a key, source, endpoint or query may hold besides letters and digits. */
+#define POLICY_NAME_PUNCTUATION "_-."
+
 /* `items` also ends with NULL. */
 struct text_list {
     const char *const *items;
@@ -77,6 +80,7 @@ struct source {
 
 struct key {
     const char *name;
+    const char *description;
     struct sha256_hex secret_sha256;
     bool all_sources;
     struct text_list sources;

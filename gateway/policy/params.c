@@ -1,0 +1,99 @@
+/* Binds the parameters that a caller gave to those that the policy declares. */
+#include "gateway/policy/params.h"
+
+#include "gateway/base/names.h"
+#include "gateway/policy/schema.h"
+
+/* Ends with NULL. */
+static const char **list_names(const struct params *params, struct arena *arena)
+{
+    const char **names = arena_array(arena, params->count + 1, sizeof *names);
+    for (size_t i = 0; names && i < params->count; i++)
+        names[i] = params->items[i].name;
+    return names;
+}
+
+static int refuse_unknown(const struct params *params, struct json given, struct problem *problem)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char **names = list_names(params, &arena);
+    if (!names)
+        return problem_no_memory(problem);
+    struct json unknown = json_unknown_key(given, names);
+    if (json_type(unknown) == JSON_ABSENT)
+        return 0;
+
+    size_t len = 0;
+    const char *name = json_bytes(unknown, &arena, &len);
+    AUTO_BUF struct buf list = buf_with_limit(SIZE_MAX);
+    if (!name || names_join(&list, names) < 0)
+        return problem_no_memory(problem);
+    problem_set(problem, PROBLEM_INVALID_REQUEST, "There is no parameter %.*s.", (int)unknown.len,
+                unknown.text);
+    if (params->count == 0)
+        return problem_hint(problem, "This takes no parameters; leave \"params\" out.");
+    return problem_hint(problem, "The nearest is \"%s\". The parameters are: %s.", names_nearest(name, names),
+                        buf_text(&list));
+}
+
+static int refuse_value(const struct param *param, const char *reason, struct problem *problem)
+{
+    AUTO_BUF struct buf accepted = buf_with_limit(SIZE_MAX);
+    schema_describe(param->schema, &accepted);
+    problem_set(problem, PROBLEM_INVALID_REQUEST, "The parameter \"%s\" %s.", param->name, reason);
+    return problem_hint(problem, "For \"%s\", give %s%s.", param->name, buf_text(&accepted),
+                        param->required ? "" : "; or leave it out");
+}
+
+static int bind_one(const struct param *param, struct json given, struct arena *arena, struct json *out,
+                    struct problem *problem)
+{
+    if (json_type(given) == JSON_ABSENT) {
+        *out = param->default_value;
+        return param->required ? refuse_value(param, "is missing", problem) : 0;
+    }
+    struct schema_misfit misfit;
+    int r = schema_check(param->schema, given, &misfit);
+    if (r == -EINVAL)
+        return refuse_value(param, misfit.reason, problem);
+    if (r == 0)
+        r = schema_normalise(param->schema, given, arena, out);
+    return r < 0 ? problem_no_memory(problem) : 0;
+}
+
+int params_bind(const struct params *params, struct json given, struct arena *arena, struct json **values,
+                struct problem *problem)
+{
+    enum json_type type = json_type(given);
+    if (type != JSON_ABSENT && type != JSON_OBJECT) {
+        problem_set(problem, PROBLEM_INVALID_REQUEST, "params must be an object, not %s.",
+                    json_type_name(type));
+        return problem_hint(problem, "Give each parameter by its name: \"params\": {\"NAME\": VALUE}.");
+    }
+    struct json *bound = arena_array(arena, params->count, sizeof *bound);
+    int r = bound ? refuse_unknown(params, given, problem) : problem_no_memory(problem);
+    for (size_t i = 0; i < params->count && r == 0; i++)
+        r = bind_one(&params->items[i], json_member(given, params->items[i].name), arena, &bound[i], problem);
+    if (r == 0)
+        *values = bound;
+    return r;
+}
+
+void params_write(struct json_writer *writer, const char *key, const struct params *params)
+{
+    static const char *const shown[] = {"type",      "description", "enum",   "minimum", "maximum",
+                                        "maxLength", "pattern",     "format", "items",   "default"};
+    json_begin_object(writer, key);
+    for (size_t i = 0; i < params->count; i++) {
+        const struct param *param = &params->items[i];
+        json_begin_object(writer, param->name);
+        for (size_t k = 0; k < ARRAY_LEN(shown); k++) {
+            struct json value = json_member(param->schema->written, shown[k]);
+            if (json_type(value) != JSON_ABSENT)
+                json_put_value(writer, shown[k], value);
+        }
+        json_put_boolean(writer, "required", param->required);
+        json_end(writer);
+    }
+    json_end(writer);
+}

@@ -1,0 +1,178 @@
+/* Checks values that a caller chose against schemas that the operator wrote. */
+#include "gateway/policy/schema.h"
+
+#include "common/utf8.h"
+#include "gateway/policy/decimal.h"
+#include "gateway/policy/formats.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define BIT(json_type) (1U << (json_type))
+
+static const struct {
+    const char *name;
+    unsigned json_types;
+} types[] = {
+    [SCHEMA_STRING] = {"a string", BIT(JSON_STRING)},
+    [SCHEMA_INTEGER] = {"an integer", BIT(JSON_NUMBER)},
+    [SCHEMA_NUMBER] = {"a number", BIT(JSON_NUMBER)},
+    [SCHEMA_BOOLEAN] = {"true or false", BIT(JSON_BOOLEAN)},
+    [SCHEMA_ARRAY] = {"a list", BIT(JSON_ARRAY)},
+    [SCHEMA_OBJECT] = {"an object", BIT(JSON_OBJECT)},
+    [SCHEMA_SCALAR] = {"a string, number or boolean",
+                       BIT(JSON_STRING) | BIT(JSON_NUMBER) | BIT(JSON_BOOLEAN)},
+};
+
+PRINTF_LIKE(2) static int refuse(struct schema_misfit *misfit, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(misfit->reason, sizeof misfit->reason, format, args);
+    va_end(args);
+    return -EINVAL;
+}
+
+static int check_number(const struct param_schema *schema, struct json value, struct schema_misfit *misfit)
+{
+    int64_t integer = 0;
+    double number = 0;
+    bool whole = schema->type == SCHEMA_INTEGER;
+    int r = whole ? json_integer(value, &integer) : json_double(value, &number);
+    if (r == -EINVAL)
+        return refuse(misfit, "must be an integer, not a fraction");
+    if (schema->minimum.text && decimal_compare(value, schema->minimum) < 0)
+        return refuse(misfit, "is below the minimum of %.*s", (int)schema->minimum.len, schema->minimum.text);
+    if (schema->maximum.text && decimal_compare(value, schema->maximum) > 0)
+        return refuse(misfit, "is above the maximum of %.*s", (int)schema->maximum.len, schema->maximum.text);
+    return r == -ERANGE ? refuse(misfit, "doesn't fit in a 64-bit %s", whole ? "integer" : "float") : r;
+}
+
+static int check_string(const struct param_schema *schema, struct json value, struct schema_misfit *misfit)
+{
+    AUTO_ARENA struct arena arena = {0};
+    size_t len = 0;
+    const char *text = json_bytes(value, &arena, &len);
+    if (!text)
+        return -ENOMEM;
+    if (utf8_count(text, len) > schema->max_length)
+        return refuse(misfit, "is longer than %" PRIu64 " characters", schema->max_length);
+    if (schema->has_format && !format_accepts(schema->format, text, len))
+        return refuse(misfit, "is not a valid %s", format_names[schema->format]);
+
+    int r = schema->pattern ? pattern_match(schema->pattern, text, len) : 1;
+    if (r == -E2BIG)
+        return refuse(misfit, "takes too much work to match against its pattern");
+    if (r == 0)
+        return refuse(misfit, "doesn't match its pattern");
+    return r < 0 ? r : 0;
+}
+
+static int check_items(const struct param_schema *items, struct json list, struct schema_misfit *misfit)
+{
+    size_t index = 0;
+    for (struct json_cursor item = json_cursor(list); json_next(&item); index++) {
+        struct schema_misfit inner;
+        int r = schema_check(items, item.value, &inner);
+        if (r < 0)
+            return r == -EINVAL ? refuse(misfit, "has an item [%zu] that %s", index, inner.reason) : r;
+    }
+    return 0;
+}
+
+static bool scalars_equal(struct json left, struct json right)
+{
+    enum json_type type = json_type(left);
+    if (type != json_type(right))
+        return false;
+    if (type == JSON_STRING)
+        return json_string_compare(left, right) == 0;
+    return type == JSON_NUMBER ? decimal_compare(left, right) == 0
+                               : json_is_true(left) == json_is_true(right);
+}
+
+static bool is_among(struct json value, struct json choices)
+{
+    for (struct json_cursor choice = json_cursor(choices); json_next(&choice);)
+        if (scalars_equal(value, choice.value))
+            return true;
+    return false;
+}
+
+int schema_check(const struct param_schema *schema, struct json value, struct schema_misfit *misfit)
+{
+    enum json_type type = json_type(value);
+    if (!(types[schema->type].json_types & BIT(type)))
+        return refuse(misfit, "must be %s, not %s", types[schema->type].name, json_type_name(type));
+    if (schema->choices.text && !is_among(value, schema->choices))
+        return refuse(misfit, "is not one of the allowed values");
+    if (type == JSON_NUMBER)
+        return check_number(schema, value, misfit);
+    if (type == JSON_STRING)
+        return check_string(schema, value, misfit);
+    return schema->items ? check_items(schema->items, value, misfit) : 0;
+}
+
+static void append_normalised(const struct param_schema *schema, struct json value, struct buf *out)
+{
+    int64_t integer = 0;
+    if (schema->type == SCHEMA_INTEGER && json_integer(value, &integer) == 0) {
+        buf_printf(out, "%" PRId64, integer);
+    } else if (schema->items) {
+        const char *separator = "";
+        buf_append_byte(out, '[');
+        for (struct json_cursor item = json_cursor(value); json_next(&item); separator = ",") {
+            buf_append_text(out, separator);
+            append_normalised(schema->items, item.value, out);
+        }
+        buf_append_byte(out, ']');
+    } else {
+        buf_append(out, value.text, value.len);
+    }
+}
+
+int schema_normalise(const struct param_schema *schema, struct json value, struct arena *arena,
+                     struct json *out)
+{
+    if (schema->type != SCHEMA_INTEGER && !schema->items) {
+        *out = value;
+        return 0;
+    }
+    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
+    append_normalised(schema, value, &text);
+    const char *copy = text.error < 0 ? NULL : arena_copy(arena, text.data, text.len);
+    if (!copy)
+        return -ENOMEM;
+    *out = (struct json){copy, text.len};
+    return 0;
+}
+
+static void describe_value(const char *lead, struct json value, struct buf *out)
+{
+    if (value.text)
+        buf_printf(out, "%s%.*s", lead, (int)value.len, value.text);
+}
+
+void schema_describe(const struct param_schema *schema, struct buf *out)
+{
+    if (schema->choices.text) {
+        const char *lead = "one of ";
+        for (struct json_cursor choice = json_cursor(schema->choices); json_next(&choice); lead = ", ")
+            describe_value(lead, choice.value, out);
+        return;
+    }
+    buf_append_text(out, types[schema->type].name);
+    describe_value(", at least ", schema->minimum, out);
+    describe_value(", at most ", schema->maximum, out);
+    if (schema->max_length != UINT64_MAX)
+        buf_printf(out, " of at most %" PRIu64 " characters", schema->max_length);
+    if (schema->has_format)
+        buf_printf(out, " in the %s format (such as \"%s\")", format_names[schema->format],
+                   format_example(schema->format));
+    describe_value(" that matches ", json_member(schema->written, "pattern"), out);
+    if (schema->items) {
+        buf_append_text(out, " in which each item is ");
+        schema_describe(schema->items, out);
+    }
+}

@@ -1,0 +1,27 @@
+/* The readers of a policy's parts. Each reports a fault to its reader. */
+#pragma once
+
+#include "gateway/policy/reader.h"
+
+/* `limits`, `max_limits` and the machine's defaults. */
+void limits_read_policy(struct reader *reader, struct node root, struct policy *policy);
+
+/* A key's own `limits` and `max_limits`, over those that `key` has from the policy. */
+void limits_read_key(struct reader *reader, struct node root, struct node node, struct key *key);
+
+/* After the limits and the sources. */
+void keys_read(struct reader *reader, struct node root, enum policy_key_secrets secrets,
+               struct policy *policy);
+
+/* `evaluator`, `server` and `audit`. After the limits. */
+void settings_read(struct reader *reader, struct node root, struct policy *policy);
+
+void sources_read(struct reader *reader, struct node root, struct policy *policy);
+void http_source_read(struct reader *reader, struct node node, struct source *source);
+void sql_source_read(struct reader *reader, struct node node, struct source *source);
+
+struct params params_read_query(struct reader *reader, struct node node);
+
+/* `path` is the endpoint's, and its {names} decide which parameters are in it. */
+struct params params_read_endpoint(struct reader *reader, struct node node, const char *method,
+                                   const char *path);

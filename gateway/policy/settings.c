@@ -1,0 +1,124 @@
+/* The policy's `evaluator`, `server` and `audit`. */
+#include "gateway/policy/limit_table.h"
+#include "gateway/policy/sections.h"
+#include "gateway/policy/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+    DEFAULT_POOL = 4
+};
+
+static const char *read_module(struct reader *reader, struct node node)
+{
+    const char *name = reader_line(reader, node);
+    if (!name)
+        return NULL;
+    bool valid = text_is_made_of(name, "_.");
+    for (const char *part = name; part && valid;) {
+        valid = isalpha((unsigned char)*part) || *part == '_';
+        part = strchr(part, '.');
+        part = part ? part + 1 : NULL;
+    }
+    if (!valid)
+        reader_fault(reader, node, "must be a module's name as `import` takes it, such as \"scipy.stats\"");
+    return name;
+}
+
+static const char *read_existing_path(struct reader *reader, struct node node)
+{
+    const char *path = reader_path(reader, node);
+    if (path && access(path, F_OK) < 0)
+        reader_fault(reader, node, "%s: %s", path, strerror(errno));
+    return path;
+}
+
+static void read_evaluator(struct reader *reader, struct node node, uint64_t concurrency,
+                           struct evaluator_policy *evaluator)
+{
+    static const char *const keys[] = {"backend",           "python",          "preload", "pool",
+                                       "allow_soft_limits", "read_only_paths", NULL};
+    static const char *const backends[] = {[BACKEND_AUTO] = "auto", [BACKEND_NATIVE] = "native", NULL};
+    static const char *const default_preload[] = {"numpy", "pandas", NULL};
+    reader_object(reader, node, keys);
+    evaluator->backend =
+        (enum backend_choice)reader_choice(reader, reader_member(reader, node, "backend"), backends);
+    const char *python = reader_path(reader, reader_member(reader, node, "python"));
+    evaluator->python = python ? python : "/usr/bin/python3";
+
+    struct node preload = reader_member(reader, node, "preload");
+    evaluator->preload_is_default = !node_is_present(preload);
+    evaluator->preload = evaluator->preload_is_default
+                             ? (struct text_list){default_preload, ARRAY_LEN(default_preload) - 1}
+                             : reader_list(reader, preload, read_module);
+    evaluator->read_only_paths =
+        reader_list(reader, reader_member(reader, node, "read_only_paths"), read_existing_path);
+    evaluator->pool = reader_count(reader, reader_member(reader, node, "pool"), 0, LIMIT_MAX_EVALUATORS,
+                                   concurrency < DEFAULT_POOL ? concurrency : DEFAULT_POOL);
+    evaluator->allow_soft_limits =
+        reader_flag(reader, reader_member(reader, node, "allow_soft_limits"), false);
+}
+
+/* Just past the name or the [IPv6 address] that starts `text`; NULL if there is neither. */
+static const char *past_host(const char *text)
+{
+    if (text[0] == '[') {
+        size_t len = strspn(text + 1, "0123456789abcdefABCDEF:.");
+        return len > 0 && text[1 + len] == ']' ? text + len + 2 : NULL;
+    }
+    const char *end = text;
+    while (isalnum((unsigned char)*end) || (*end && strchr("_-.", *end)))
+        end++;
+    return end > text ? end : NULL;
+}
+
+static const char *read_host(struct reader *reader, struct node node)
+{
+    const char *host = reader_line(reader, node);
+    const char *end = host ? past_host(host) : "";
+    if (!end || *end)
+        reader_fault(reader, node,
+                     "must be a host's name with no scheme, port or '*', such as \"sluis.example\"");
+    return host;
+}
+
+static bool is_origin(const char *text)
+{
+    size_t scheme_len = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
+    if (scheme_len == 0 || strncmp(text + scheme_len, "://", 3) != 0)
+        return false;
+    const char *end = past_host(text + scheme_len + 3);
+    if (end && end[0] == ':' && isdigit((unsigned char)end[1]))
+        end += 1 + strspn(end + 1, "0123456789");
+    return end && !*end;
+}
+
+static const char *read_origin(struct reader *reader, struct node node)
+{
+    const char *origin = reader_line(reader, node);
+    if (origin && !is_origin(origin))
+        reader_fault(reader, node, "must be an origin with no path or '*', such as \"https://app.example\"");
+    return origin;
+}
+
+static void read_server(struct reader *reader, struct node node, struct server_policy *server)
+{
+    static const char *const keys[] = {"allowed_hosts", "allowed_origins", NULL};
+    reader_object(reader, node, keys);
+    server->allowed_hosts = reader_list(reader, reader_member(reader, node, "allowed_hosts"), read_host);
+    server->allowed_origins =
+        reader_list(reader, reader_member(reader, node, "allowed_origins"), read_origin);
+}
+
+void settings_read(struct reader *reader, struct node root, struct policy *policy)
+{
+    static const char *const audit_keys[] = {"code_preview", NULL};
+    read_evaluator(reader, reader_member(reader, root, "evaluator"), policy->limits.concurrency,
+                   &policy->evaluator);
+    read_server(reader, reader_member(reader, root, "server"), &policy->server);
+
+    struct node audit = reader_member(reader, root, "audit");
+    reader_object(reader, audit, audit_keys);
+    policy->audit_code_preview = reader_flag(reader, reader_member(reader, audit, "code_preview"), true);
+}

@@ -1,0 +1,135 @@
+/* An HTTP source's part of the policy. Its driver checks the base URL. */
+#include "gateway/policy/endpoint_path.h"
+#include "gateway/policy/secret.h"
+#include "gateway/policy/sections.h"
+#include "gateway/policy/text.h"
+
+#include <string.h>
+
+/* These decide where a request goes, where a message ends, or whether the gateway can read a whole reply. */
+static const char *const gateway_headers[] = {
+    "Accept-Encoding",
+    "Connection",
+    "Content-Encoding",
+    "Content-Length",
+    "Expect",
+    "Host",
+    "Keep-Alive",
+    "Proxy-Authorization",
+    "Proxy-Connection",
+    "Range",
+    "TE",
+    "Trailer",
+    "Transfer-Encoding",
+    "Upgrade",
+};
+
+static void check_header_name(struct reader *reader, struct node node, const struct http_header *earlier,
+                              size_t earlier_count)
+{
+    if (!text_is_made_of(node.name, "!#$%&'*+-.^_`|~"))
+        reader_fault(reader, node, "is not a header's name");
+    for (size_t i = 0; i < ARRAY_LEN(gateway_headers); i++)
+        if (strcasecmp(node.name, gateway_headers[i]) == 0)
+            reader_fault(reader, node, "only the gateway may set this header");
+    for (size_t i = 0; i < earlier_count; i++)
+        if (strcasecmp(node.name, earlier[i].name) == 0)
+            reader_fault(reader, node, "repeats \"%s\", since HTTP ignores case", earlier[i].name);
+}
+
+static void read_header(struct reader *reader, struct node node, struct http_header *header)
+{
+    struct secret_origin origin;
+    header->name = node.name;
+    if (json_type(node.value) == JSON_STRING) {
+        header->value = reader_line(reader, node);
+    } else if (json_type(node.value) != JSON_OBJECT) {
+        reader_fault(reader, node, "must be a string, {\"env\": NAME} or {\"file\": PATH}");
+    } else if (secret_locate(reader, node, node, &origin) == 0) {
+        header->secret = secret_fetch(reader, &origin, reader->arena);
+        if (header->secret)
+            header->value =
+                reader_allocated(reader, arena_printf(reader->arena, "%s%s", origin.prefix, header->secret));
+    }
+}
+
+static void read_headers(struct reader *reader, struct node all, struct http_source *http)
+{
+    struct http_header *headers = reader_array_for(reader, all, sizeof *headers, &http->header_count);
+    for (struct walk walk = reader_walk(all); headers && reader_next(reader, &walk);) {
+        check_header_name(reader, walk.item, headers, walk.index);
+        read_header(reader, walk.item, &headers[walk.index]);
+    }
+    http->headers = headers;
+}
+
+static const char *read_pointer(struct reader *reader, struct node node)
+{
+    const char *pointer = reader_text(reader, node);
+    if (!pointer)
+        return NULL;
+    bool valid = pointer[0] == '\0' || pointer[0] == '/';
+    for (const char *tilde = pointer; (tilde = strchr(tilde, '~')); tilde++)
+        valid &= tilde[1] == '0' || tilde[1] == '1';
+    if (!valid) {
+        reader_fault(reader, node, "must be a JSON Pointer, such as \"/data/items\"");
+        reader_hint(reader, "Within a name, write '~' as \"~0\" and '/' as \"~1\".");
+    }
+    return pointer;
+}
+
+static const char *read_path(struct reader *reader, struct node node)
+{
+    const char *path = reader_text(reader, node);
+    const char *fault = path ? endpoint_path_fault(path) : NULL;
+    if (fault)
+        reader_fault(reader, node, "%s", fault);
+    return fault ? NULL : path;
+}
+
+static void refuse_unfilled(struct reader *reader, struct node path_node, const char *path,
+                            struct json params)
+{
+    size_t len = 0;
+    for (const char *at = path; (at = endpoint_path_next_placeholder(at, &len));) {
+        const char *name = reader_allocated(reader, arena_copy(&reader->scratch, at, len));
+        if (!name || json_type(json_member(params, name)) != JSON_ABSENT)
+            continue;
+        reader_fault(reader, path_node, "no parameter fills {%s}", name);
+        reader_hint(reader, "Add to the endpoint's \"params\": \"%s\": {\"type\": \"string\"}", name);
+    }
+}
+
+static void read_endpoint(struct reader *reader, struct node node, struct http_endpoint *endpoint)
+{
+    static const char *const keys[] = {"method", "path", "description", "records", "params", NULL};
+    static const char *const methods[] = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", NULL};
+    endpoint->name = reader_name(reader, node);
+    reader_object(reader, node, keys);
+    endpoint->description = reader_text(reader, reader_member(reader, node, "description"));
+    endpoint->method = methods[reader_choice(reader, reader_member(reader, node, "method"), methods)];
+    endpoint->records = read_pointer(reader, reader_member(reader, node, "records"));
+
+    struct node path = reader_required(reader, node, "path"), params = reader_member(reader, node, "params");
+    endpoint->path = read_path(reader, path);
+    if (!endpoint->path)
+        return;
+    endpoint->params = params_read_endpoint(reader, params, endpoint->method, endpoint->path);
+    refuse_unfilled(reader, path, endpoint->path, params.value);
+}
+
+void http_source_read(struct reader *reader, struct node node, struct source *source)
+{
+    struct http_source *http = &source->http;
+    http->base_url = reader_line(reader, reader_required(reader, node, "base_url"));
+    http->ca_file = reader_path(reader, reader_member(reader, node, "ca_file"));
+    http->allow_private_addresses =
+        reader_flag(reader, reader_member(reader, node, "allow_private_addresses"), false);
+
+    struct node all = reader_required(reader, node, "endpoints");
+    struct http_endpoint *endpoints = reader_array_for(reader, all, sizeof *endpoints, &http->endpoint_count);
+    for (struct walk walk = reader_walk(all); endpoints && reader_next(reader, &walk);)
+        read_endpoint(reader, walk.item, &endpoints[walk.index]);
+    http->endpoints = endpoints;
+    read_headers(reader, reader_member(reader, node, "headers"), http);
+}

@@ -1,0 +1,46 @@
+/* What every source has, and which reader takes the rest. */
+#include "gateway/policy/sections.h"
+
+#define COMMON_KEYS "type", "description"
+#define HTTP_KEYS "base_url", "headers", "allow_private_addresses", "ca_file", "endpoints"
+#define SQLITE_KEYS "path", "tables", "queries"
+
+static const char *const type_names[] = {[SOURCE_HTTP] = "http", [SOURCE_SQLITE] = "sqlite", NULL};
+
+static const struct {
+    const char *const *keys;
+    void (*read)(struct reader *reader, struct node node, struct source *source);
+} types[] = {
+    [SOURCE_HTTP] = {(const char *const[]){COMMON_KEYS, HTTP_KEYS, NULL}, http_source_read},
+    [SOURCE_SQLITE] = {(const char *const[]){COMMON_KEYS, SQLITE_KEYS, NULL}, sql_source_read},
+};
+
+const char *policy_source_type_name(enum source_type type)
+{
+    return type_names[type];
+}
+
+static void read_source(struct reader *reader, struct node node, struct source *source)
+{
+    static const char *const keys_of_any_type[] = {COMMON_KEYS, HTTP_KEYS, SQLITE_KEYS, NULL};
+    source->name = reader_name(reader, node);
+    source->where = reader_where(reader, node);
+
+    /* A missing type may be a misspelt one, and that is the better message. */
+    if (!node_is_present(reader_member(reader, node, "type")))
+        reader_object(reader, node, keys_of_any_type);
+    source->type = (enum source_type)reader_choice(reader, reader_required(reader, node, "type"), type_names);
+    if (!reader_object(reader, node, types[source->type].keys))
+        return;
+    source->description = reader_text(reader, reader_member(reader, node, "description"));
+    types[source->type].read(reader, node, source);
+}
+
+void sources_read(struct reader *reader, struct node root, struct policy *policy)
+{
+    struct node all = reader_member(reader, root, "sources");
+    struct source *sources = reader_array_for(reader, all, sizeof *sources, &policy->source_count);
+    for (struct walk walk = reader_walk(all); sources && reader_next(reader, &walk);)
+        read_source(reader, walk.item, &sources[walk.index]);
+    policy->sources = sources;
+}
