@@ -1,5 +1,6 @@
 #include "gateway/sources/http/endpoint.h"
 
+#include "gateway/policy/endpoint_path.h"
 #include "gateway/sources/http/percent.h"
 
 #include <string.h>
@@ -61,22 +62,19 @@ static int bad_segment(struct problem *problem, const char *name)
                                  "character.");
 }
 
-/* The index of the path parameter whose {name} starts at `text`, or -1. */
-static int find_placeholder(const struct params *params, const char *text)
+static struct json value_of(const struct builder *builder, const char *name)
 {
-    for (size_t i = 0; *text == '{' && i < params->count; i++) {
-        const struct param *param = &params->items[i];
-        size_t len = strlen(param->name);
-        if (param->place == PARAM_IN_PATH && strncmp(text + 1, param->name, len) == 0 && text[len + 1] == '}')
-            return (int)i;
-    }
-    return -1;
+    const struct params *params = &builder->endpoint->params;
+    for (size_t i = 0; i < params->count; i++)
+        if (strcmp(params->items[i].name, name) == 0)
+            return builder->values[i];
+    return (struct json){0};
 }
 
-static int fill_placeholder(struct builder *builder, const char *name, struct json value)
+static int fill_placeholder(struct builder *builder, const char *name)
 {
     struct scalar scalar;
-    int r = read_scalar(builder, name, value, &scalar);
+    int r = read_scalar(builder, name, value_of(builder, name), &scalar);
     if (r < 0)
         return r;
     if (!fits_in_segment(scalar))
@@ -87,20 +85,15 @@ static int fill_placeholder(struct builder *builder, const char *name, struct js
 
 static int write_path(struct builder *builder)
 {
-    const struct params *params = &builder->endpoint->params;
-    for (const char *next = builder->endpoint->path; *next; next++) {
-        int index = find_placeholder(params, next);
-        if (index >= 0) {
-            int r = fill_placeholder(builder, params->items[index].name, builder->values[index]);
-            if (r < 0)
-                return r;
-            next += strlen(params->items[index].name) + 1;
-        } else if (*next == ' ' || (unsigned char)*next >= 0x80) {
-            percent_append(&builder->target, next, 1);
-        } else {
-            buf_append_byte(&builder->target, *next);
-        }
+    const char *rest = builder->endpoint->path, *start;
+    for (size_t len = 0; (start = endpoint_path_next_placeholder(rest, &len)); rest = start + len + 1) {
+        buf_append(&builder->target, rest, (size_t)(start - 1 - rest));
+        const char *name = arena_copy(builder->arena, start, len);
+        int r = name ? fill_placeholder(builder, name) : problem_no_memory(builder->problem);
+        if (r < 0)
+            return r;
     }
+    buf_append_text(&builder->target, rest);
     return 0;
 }
 
@@ -177,24 +170,6 @@ static int make_body(struct builder *builder, const char **out)
                            "The parameters make a body of more than %d MB.", BODY_MAX_MB);
     *out = r < 0 ? NULL : arena_copy(builder->arena, body.data, body.len);
     return *out ? 0 : problem_no_memory(builder->problem);
-}
-
-int endpoint_check_path(const struct http_endpoint *endpoint, const struct url *base)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct json *ones = arena_array(&arena, endpoint->params.count, sizeof *ones);
-    if (!ones)
-        return -ENOMEM;
-    for (size_t i = 0; i < endpoint->params.count; i++)
-        ones[i] = (struct json){"1", 1};
-
-    struct problem problem;
-    AUTO(builder_free)
-    struct builder builder = {endpoint, ones, &arena, &problem, buf_with_limit(TARGET_MAX_BYTES)};
-    const struct url *url = NULL;
-    if (write_path(&builder) < 0 || make_url(&builder, base, &url) < 0)
-        return problem.code == PROBLEM_INTERNAL ? -ENOMEM : -EINVAL;
-    return 0;
 }
 
 int endpoint_prepare_call(const struct http_endpoint *endpoint, const struct url *base, struct json given,

@@ -11,9 +11,6 @@ struct endpoint_call {
     const char *body; /* JSON, or NULL */
 };
 
-/* -EINVAL if the endpoint's path, whatever fills it, makes no URL within `base`. */
-MUST_CHECK int endpoint_check_path(const struct http_endpoint *endpoint, const struct url *base);
-
 /* `given` is the caller's `params`. One that doesn't fit its schema or its place is invalid_request. */
 MUST_CHECK int endpoint_prepare_call(const struct http_endpoint *endpoint, const struct url *base,
                                      struct json given, struct arena *arena, struct endpoint_call *out,

@@ -92,8 +92,6 @@ void handles_give_back(struct handles_pool *pool, struct handles *handles)
  * thread does the waiting. CURLOPT_QUICK_EXIT would do, but needs libcurl 7.87. */
 void handles_abandon(struct handles *handles)
 {
-    /* The options point into the caller's memory, which is about to go. */
-    curl_easy_reset(handles->easy);
     pthread_t thread;
     if (pthread_create(&thread, NULL, free_handles, handles) == 0)
         pthread_detach(thread);

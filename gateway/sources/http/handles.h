@@ -23,5 +23,5 @@ struct handles *handles_take(struct handles_pool *pool);
 /* Ends the pair's transfer if it is still going. */
 void handles_give_back(struct handles_pool *pool, struct handles *handles);
 
-/* Frees a pair that may be in a name look-up, without waiting for that to end. */
+/* Frees a pair whose transfer is in its name look-up, without waiting for that to end. No callback runs. */
 void handles_abandon(struct handles *handles);

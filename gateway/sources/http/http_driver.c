@@ -33,25 +33,15 @@ static void http_close(void *opaque)
     free(state);
 }
 
-static int open_endpoints(struct http_state *state, struct problem *problem)
+static int list_endpoints(struct http_state *state, struct problem *problem)
 {
     const struct http_source *http = &state->source->http;
     state->endpoint_names =
         arena_array(&state->arena, http->endpoint_count + 1, sizeof *state->endpoint_names);
     if (!state->endpoint_names)
         return problem_no_memory(problem);
-    for (size_t i = 0; i < http->endpoint_count; i++) {
-        int r = endpoint_check_path(&http->endpoints[i], state->base);
-        if (r == -ENOMEM)
-            return problem_no_memory(problem);
-        if (r < 0)
-            return problem_set(
-                problem, PROBLEM_INVALID_POLICY,
-                "%s.endpoints.%s.path: can't hold a '.' or '..' segment, a '#', a backslash or a "
-                "control character.",
-                state->source->where, http->endpoints[i].name);
+    for (size_t i = 0; i < http->endpoint_count; i++)
         state->endpoint_names[i] = http->endpoints[i].name;
-    }
     return 0;
 }
 
@@ -70,7 +60,7 @@ static int open_state(struct http_state *state, struct problem *problem)
     if (source->http.ca_file && access(source->http.ca_file, R_OK) < 0)
         return problem_set(problem, PROBLEM_INVALID_POLICY, "%s.ca_file: can't read %s: %s.", source->where,
                            source->http.ca_file, strerror(errno));
-    return open_endpoints(state, problem);
+    return list_endpoints(state, problem);
 }
 
 static int http_open(const struct source *source, void **out, struct problem *problem)
@@ -148,7 +138,9 @@ static int follow_redirect(const struct http_state *state, const struct transfer
             problem, PROBLEM_DENIED,
             "The source '%s' redirected (status %ld) to a URL that is not within its base_url.",
             state->source->name, head->status);
-    if (head->status == 303 || (head->status <= 302 && strcmp(call->method, "POST") == 0)) {
+    bool becomes_get = head->status == 303 ? strcmp(call->method, "HEAD") != 0
+                                           : head->status <= 302 && strcmp(call->method, "POST") == 0;
+    if (becomes_get) {
         call->method = "GET";
         call->body = NULL;
     }

@@ -55,14 +55,14 @@ static int read_hex(struct reader *reader, unsigned digits)
     return value;
 }
 
-/* What follows a backslash, as a code point, or -1. No header's value holds the other control characters. */
+/* What follows a backslash, as a code point, or -1. No secret holds a control character. */
 static int read_json_escape(struct reader *reader)
 {
     int letter = read_byte(reader);
     if (letter == '"' || letter == '\\' || letter == '/')
         return letter;
     if (letter != 'u')
-        return letter == 't' ? '\t' : -1;
+        return -1;
     int high = read_hex(reader, 4);
     if (high < 0xD800 || high > 0xDFFF)
         return high;
@@ -184,7 +184,6 @@ void redactor_init(struct redactor *redactor, const struct http_header *headers,
             continue;
         unsigned char first = (unsigned char)headers[i].secret[0];
         redactor->may_start[first] = redactor->may_start['\\'] = redactor->may_start['%'] = true;
-        redactor->may_start['+'] |= first == ' ';
     }
 }
 

@@ -23,7 +23,9 @@ struct transfer {
     struct curl_slist *headers;
     struct transfer_head head;
     size_t head_bytes, unwanted_bytes;
-    bool connecting;            /* an address was allowed, so the name look-up is over */
+    bool head_ended;
+    bool resolving;             /* a name look-up has begun, and given no address yet */
+    bool connecting;            /* an address was allowed */
     enum address_class refused; /* ADDRESS_PUBLIC while none was */
     bool failed;                /* a callback has set `problem` */
 };
@@ -48,10 +50,18 @@ static int check_bounds(const struct transfer *transfer)
 
 /* The callbacks. Those for data end the transfer by taking fewer bytes than they were given. */
 
+static int on_resolver_start(void *resolver, void *reserved, void *context)
+{
+    (void)resolver, (void)reserved;
+    ((struct transfer *)context)->resolving = true;
+    return 0;
+}
+
 static bool allow_address(struct transfer *transfer, enum address_class class)
 {
     bool allowed = class == ADDRESS_PUBLIC ||
                    (class == ADDRESS_PRIVATE && transfer->order->source->http.allow_private_addresses);
+    transfer->resolving = false;
     transfer->connecting |= allowed;
     if (!allowed)
         transfer->refused = class;
@@ -92,6 +102,7 @@ static size_t on_header(char *line, size_t size, size_t count, void *context)
     struct transfer *transfer = context;
     size_t len = size * count, name_len = strlen(name);
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &transfer->head.status);
+    transfer->head_ended |= transfer->head.status >= 200 && len > 0 && (*line == '\r' || *line == '\n');
 
     int r = 0;
     transfer->head_bytes += len;
@@ -153,8 +164,10 @@ static bool set_headers(struct transfer *transfer)
 static bool set_method(struct transfer *transfer)
 {
     const struct endpoint_call *call = transfer->call;
-    if (strcmp(call->method, "GET") == 0 && !call->body)
+    if (strcmp(call->method, "GET") == 0)
         return true;
+    if (strcmp(call->method, "HEAD") == 0)
+        return SET(NOBODY, 1L);
     /* When a connection that was used before dies, libcurl sends the request again without a word. */
     return SET(FRESH_CONNECT, 1L) && SET(FORBID_REUSE, 1L) && SET(CUSTOMREQUEST, call->method) &&
            SET(POSTFIELDS, call->body ? call->body : "");
@@ -187,7 +200,8 @@ static bool set_tls(struct transfer *transfer)
 
 static bool set_callbacks(struct transfer *transfer)
 {
-    return SET(OPENSOCKETFUNCTION, on_open_socket) && SET(OPENSOCKETDATA, transfer) &&
+    return SET(RESOLVER_START_FUNCTION, on_resolver_start) && SET(RESOLVER_START_DATA, transfer) &&
+           SET(OPENSOCKETFUNCTION, on_open_socket) && SET(OPENSOCKETDATA, transfer) &&
            SET(PREREQFUNCTION, on_connected) && SET(PREREQDATA, transfer) && SET(HEADERFUNCTION, on_header) &&
            SET(HEADERDATA, transfer) && SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, transfer);
 }
@@ -230,7 +244,10 @@ static int conclude(struct transfer *transfer, CURLcode code)
 {
     if (transfer->failed)
         return PROBLEM;
-    bool body_matters = transfer->head.status < 200 || transfer_status_is_whole(transfer->head.status);
+    /* libcurl takes a connection that closes among the headers for an empty reply. */
+    if (code == CURLE_OK && !transfer->head_ended)
+        code = CURLE_PARTIAL_FILE;
+    bool body_matters = !transfer->head_ended || transfer_status_is_whole(transfer->head.status);
     if (code != CURLE_OK && body_matters)
         return explain_failure(transfer, code);
 
@@ -246,15 +263,13 @@ static int libcurl_failed(const struct transfer *transfer, const char *why)
     return problem_set(transfer->problem, PROBLEM_INTERNAL, "The gateway's HTTP client failed: %s.", why);
 }
 
-/* Sets `interrupted` if it gives up on a transfer that is still going. */
-static int drive(struct transfer *transfer, CURLM *multi, bool *interrupted)
+static int drive(struct transfer *transfer, CURLM *multi)
 {
     const struct fetch_bounds *bounds = transfer->order->bounds;
     struct curl_waitfd cancel = {.fd = bounds->cancel_fd, .events = CURL_WAIT_POLLIN};
     CURLMcode code = curl_multi_add_handle(multi, transfer->easy);
     while (code == CURLM_OK) {
-        *interrupted = check_bounds(transfer) < 0;
-        if (*interrupted)
+        if (check_bounds(transfer) < 0)
             return PROBLEM;
         int count = 0;
         code = curl_multi_perform(multi, &count);
@@ -276,11 +291,9 @@ int transfer_run(const struct transfer_order *order, const struct endpoint_call 
     struct transfer transfer = {.order = order, .call = call, .problem = problem, .easy = handles->easy};
     bool ready = set_route(&transfer) && set_tls(&transfer) && set_method(&transfer) &&
                  set_headers(&transfer) && set_callbacks(&transfer);
-    bool interrupted = false;
-    int r = ready ? drive(&transfer, handles->multi, &interrupted)
-                  : libcurl_failed(&transfer, "it refused an option");
+    int r = ready ? drive(&transfer, handles->multi) : libcurl_failed(&transfer, "it refused an option");
 
-    if (interrupted && !transfer.connecting)
+    if (transfer.resolving)
         handles_abandon(handles);
     else
         handles_give_back(order->pool, handles);
