@@ -1,0 +1,190 @@
+#include "gateway/sources/sqlite/helper/database.h"
+
+#include <malloc.h>
+#include <time.h>
+
+enum {
+    HEAP_MB = 512,
+    VALUE_MB = 64,
+    TRIM_ABOVE_MB = 16,
+    LONGEST_PAUSE_MS = 10
+};
+
+static const struct {
+    int limit, value;
+} limits[] = {
+    {SQLITE_LIMIT_ATTACHED, 0}, /* stops VACUUM INTO as well */
+    {SQLITE_LIMIT_LENGTH, VALUE_MB << 20},
+    {SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 1000},
+    {SQLITE_LIMIT_VARIABLE_NUMBER, SQL_MAX_PARAMS},
+    {SQLITE_LIMIT_WORKER_THREADS, 0},
+};
+
+static const struct {
+    int option, value;
+} options[] = {
+    {SQLITE_DBCONFIG_DEFENSIVE, 1},
+    {SQLITE_DBCONFIG_DQS_DML, 0}, /* or a misspelt "column" would be a string */
+    {SQLITE_DBCONFIG_DQS_DDL, 0},
+    {SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0},
+    {SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0},
+};
+
+/* SQLite would make the name absolute, and the helper may have no right to search the folders above. It
+ * would then take a journal that it can't see for one that isn't there. */
+static int keep_name_relative(sqlite3_vfs *vfs, const char *name, int size, char *out)
+{
+    (void)vfs;
+    sqlite3_snprintf(size, out, "%s", name);
+    return SQLITE_OK;
+}
+
+int database_set_up_library(sqlite3_vfs *vfs, struct failure *failure)
+{
+    int code = sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+    if (code == SQLITE_OK)
+        code = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 1); /* the heap limit needs it */
+    const sqlite3_vfs *standard = sqlite3_vfs_find(NULL);
+    if (code != SQLITE_OK || !standard)
+        return failure_set(failure, SQL_FAILURE_SOURCE, "SQLite does not start.");
+    *vfs = *standard;
+    vfs->zName = "relative";
+    vfs->xFullPathname = keep_name_relative;
+    sqlite3_vfs_register(vfs, true);
+    sqlite3_hard_heap_limit64(HEAP_MB * MEGABYTE);
+
+    /* Both read a file on first use, which a confined process can't. */
+    char random_byte;
+    sqlite3_randomness(1, &random_byte);
+    tzset();
+    return 0;
+}
+
+/* Never gives up: the gateway kills the helper at the deadline. */
+static int wait_for_writer(void *context, int attempts)
+{
+    (void)context;
+    long pause_ms = attempts < LONGEST_PAUSE_MS ? attempts + 1 : LONGEST_PAUSE_MS;
+    nanosleep(&(struct timespec){.tv_nsec = pause_ms * 1000000}, NULL);
+    return true;
+}
+
+static int open_hardened(const char *name, int flags, sqlite3 **out, struct failure *failure)
+{
+    sqlite3 *db = NULL;
+    int code = sqlite3_open_v2(name, &db, flags, NULL);
+    for (size_t i = 0; code == SQLITE_OK && i < ARRAY_LEN(options); i++)
+        code = sqlite3_db_config(db, options[i].option, options[i].value, NULL);
+    for (size_t i = 0; code == SQLITE_OK && i < ARRAY_LEN(limits); i++)
+        sqlite3_limit(db, limits[i].limit, limits[i].value);
+    if (code == SQLITE_OK)
+        code = sqlite3_busy_handler(db, wait_for_writer, NULL);
+    /* Reading the header opens the -wal and -shm files, which then stay open. */
+    if (code == SQLITE_OK)
+        code = sqlite3_exec(db, "PRAGMA temp_store = MEMORY; PRAGMA schema_version", NULL, NULL, NULL);
+    if (code != SQLITE_OK) {
+        database_write_failure(db, code, failure);
+        sqlite3_close(db);
+        return FAILURE;
+    }
+    *out = db;
+    return 0;
+}
+
+int database_open_file(const char *name, sqlite3 **out, struct failure *failure)
+{
+    /* Without "./", a name such as "file:x" or ":memory:" would mean something else. */
+    char *path = sqlite3_mprintf("./%s", name);
+    int r = path ? open_hardened(path, SQLITE_OPEN_READONLY, out, failure) : failure_no_memory(failure);
+    sqlite3_free(path);
+    return r;
+}
+
+int database_open_memory(sqlite3 **out, struct failure *failure)
+{
+    return open_hardened(":memory:", SQLITE_OPEN_READWRITE, out, failure);
+}
+
+static int prepare(sqlite3 *db, sqlite3_stmt **out, struct failure *failure, const char *format, va_list args)
+{
+    char *sql = sqlite3_vmprintf(format, args);
+    int code = sql ? sqlite3_prepare_v2(db, sql, -1, out, NULL) : SQLITE_NOMEM;
+    sqlite3_free(sql);
+    return code == SQLITE_OK ? 0 : database_failure(db, code, failure);
+}
+
+int database_prepare(sqlite3 *db, sqlite3_stmt **out, struct failure *failure, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int r = prepare(db, out, failure, format, args);
+    va_end(args);
+    return r;
+}
+
+int database_run(sqlite3 *db, struct failure *failure, const char *format, ...)
+{
+    AUTO_STATEMENT sqlite3_stmt *statement = NULL;
+    va_list args;
+    va_start(args, format);
+    int r = prepare(db, &statement, failure, format, args);
+    va_end(args);
+    if (r == 0)
+        r = database_step(statement, failure);
+    return r < 0 ? r : 0;
+}
+
+int database_step(sqlite3_stmt *statement, struct failure *failure)
+{
+    int code = sqlite3_step(statement);
+    if (code == SQLITE_ROW || code == SQLITE_DONE)
+        return code == SQLITE_ROW;
+    return database_failure(sqlite3_db_handle(statement), code, failure);
+}
+
+const char *database_text(sqlite3_stmt *statement, int column)
+{
+    const unsigned char *text = sqlite3_column_text(statement, column);
+    return text ? (const char *)text : "";
+}
+
+void database_write_failure(sqlite3 *db, int code, struct failure *failure)
+{
+    switch (code) {
+    case SQLITE_ERROR:
+    case SQLITE_MISMATCH:
+        failure_write_detail(failure, SQL_FAILURE_STATEMENT, "%s", sqlite3_errmsg(db));
+        break;
+    case SQLITE_AUTH: /* SQLite's message would name what was refused */
+        failure_write_detail(failure, SQL_FAILURE_STATEMENT, "Only reading the listed tables is allowed.");
+        break;
+    case SQLITE_TOOBIG:
+        failure_write_detail(failure, SQL_FAILURE_TOO_LARGE, "A value is larger than %d MB.", VALUE_MB);
+        failure_write_hint(failure, "Leave it out, or take a part of it with substr().");
+        break;
+    case SQLITE_NOMEM:
+        failure_write_detail(failure, SQL_FAILURE_TOO_LARGE, "The query needs more than %d MB.", HEAP_MB);
+        failure_write_hint(failure, "Sort, group or join fewer rows, or fewer columns.");
+        break;
+    case SQLITE_READONLY:
+        failure_write_detail(failure, SQL_FAILURE_SOURCE,
+                             "The database can't be read without writing: either a writer crashed and left "
+                             "a journal, or it is in WAL mode and its -wal and -shm files can't be made.");
+        break;
+    default:
+        failure_write_detail(failure, SQL_FAILURE_SOURCE, "The database can't be read: %s.",
+                             sqlite3_errmsg(db));
+    }
+}
+
+void database_finalize(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+    *statement = NULL;
+}
+
+void database_trim_memory(void)
+{
+    if (sqlite3_memory_highwater(true) > (sqlite3_int64)(TRIM_ABOVE_MB * MEGABYTE))
+        malloc_trim(0);
+}

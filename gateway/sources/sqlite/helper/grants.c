@@ -1,0 +1,266 @@
+#include "gateway/sources/sqlite/helper/grants.h"
+
+#include "gateway/sources/sqlite/helper/builtins.h"
+
+#include <string.h>
+
+enum {
+    LIST_MAX_BYTES = 16 << 20,
+    EXPLAIN_OPCODE = 1,
+    EXPLAIN_ROOT_PAGE = 3,
+    EXPLAIN_SCHEMA = 4,
+    MAIN_SCHEMA = 0
+};
+
+struct grant {
+    const char *table;
+    const char *column; /* NULL for all of them; "" for none, as for count(*) */
+};
+
+static size_t grant_count(const struct grants *grants)
+{
+    return grants->columns.len / sizeof(struct grant);
+}
+
+static struct grant grant_at(const struct grants *grants, size_t index)
+{
+    return ((const struct grant *)grants->columns.data)[index];
+}
+
+/* The first grant that covers the column, or grant_count(). Any grant on a table covers "". */
+static size_t find_grant(const struct grants *grants, const char *table, const char *column)
+{
+    size_t i = 0;
+    for (; i < grant_count(grants); i++) {
+        struct grant grant = grant_at(grants, i);
+        if (sqlite3_stricmp(grant.table, table) == 0 &&
+            (!grant.column || (column && (!column[0] || sqlite3_stricmp(grant.column, column) == 0))))
+            break;
+    }
+    return i;
+}
+
+static bool is_granted(const struct grants *grants, const char *table, const char *column)
+{
+    return find_grant(grants, table, column) < grant_count(grants);
+}
+
+/* A failure sticks in the list. */
+static void add_grant(struct grants *grants, const char *table, const char *column)
+{
+    if (is_granted(grants, table, column))
+        return;
+    struct grant grant = {arena_text(&grants->arena, table),
+                          column ? arena_text(&grants->arena, column) : NULL};
+    if (!grant.table || (column && !grant.column))
+        grants->columns.error = -ENOMEM;
+    buf_append(&grants->columns, &grant, sizeof grant);
+}
+
+static bool may_read(struct grants *grants, const char *table, const char *column)
+{
+    /* With no column, the name may be that of a WITH clause, and refusing it would tell that a hidden table
+     * has the same name. The check of the program decides those. */
+    if (!column[0] || builtins_has_table(table))
+        return true;
+    if (grants->mode == GRANTS_LEARNING)
+        add_grant(grants, table, column);
+    return is_granted(grants, table, column);
+}
+
+static bool is_allowed(struct grants *grants, int action, const char *first, const char *second)
+{
+    switch (action) {
+    case SQLITE_SELECT:
+    case SQLITE_RECURSIVE:
+        return true;
+    case SQLITE_FUNCTION:
+        return builtins_has_function(second);
+    case SQLITE_READ:
+        return may_read(grants, first, second);
+    case SQLITE_PRAGMA: /* the helper reads the one, and FTS5 the other */
+        return !second && (strcmp(first, "schema_version") == 0 || strcmp(first, "data_version") == 0);
+    default:
+        return false;
+    }
+}
+
+static int authorize(void *context, int action, const char *first, const char *second, const char *schema,
+                     const char *view)
+{
+    (void)schema, (void)view;
+    struct grants *grants = context;
+    return grants->mode == GRANTS_SUSPENDED || is_allowed(grants, action, first, second) ? SQLITE_OK
+                                                                                         : SQLITE_DENY;
+}
+
+/* Steps an EXPLAIN to its next instruction that opens a table or an index. Gives 1, or 0 at the end. A page
+ * outside the main database is given as 0, which nothing has. */
+static int next_root_page(sqlite3_stmt *program, int64_t *page, struct failure *failure)
+{
+    int r;
+    while ((r = database_step(program, failure)) > 0) {
+        const char *opcode = database_text(program, EXPLAIN_OPCODE);
+        if (strcmp(opcode, "OpenRead") == 0 || strcmp(opcode, "ReopenIdx") == 0) {
+            bool in_main = sqlite3_column_int(program, EXPLAIN_SCHEMA) == MAIN_SCHEMA;
+            *page = in_main ? sqlite3_column_int64(program, EXPLAIN_ROOT_PAGE) : 0;
+            break;
+        }
+    }
+    return r;
+}
+
+/* Grants `column` of each table that `names` gives. */
+static int grant_each(struct grants *grants, sqlite3_stmt *names, const char *column, struct failure *failure)
+{
+    int r;
+    while ((r = database_step(names, failure)) > 0)
+        add_grant(grants, database_text(names, 0), column);
+    return r;
+}
+
+static int grant_owner_of(struct grants *grants, int64_t page, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *owner = NULL;
+    int r = database_prepare(grants->db, &owner, failure,
+                             "SELECT tbl_name FROM main.sqlite_schema WHERE rootpage = %lld AND rootpage > 0",
+                             (long long)page);
+    return r < 0 ? r : grant_each(grants, owner, "", failure);
+}
+
+static int learn_covered_or_view(struct grants *grants, const char *name, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *program = NULL;
+    grants->mode = GRANTS_LEARNING;
+    int r = database_prepare(grants->db, &program, failure, "EXPLAIN SELECT * FROM \"%w\"", name);
+    grants->mode = GRANTS_SUSPENDED;
+    int64_t page = 0;
+    while (r == 0 && (r = next_root_page(program, &page, failure)) > 0)
+        r = grant_owner_of(grants, page, failure);
+    return r;
+}
+
+static int learn_relation(struct grants *grants, struct catalog *catalog, struct relation *relation,
+                          struct failure *failure)
+{
+    if (relation->fault)
+        return 0;
+    if (!relation->is_covered)
+        add_grant(grants, relation->name, NULL);
+    if (!relation->is_covered && relation->kind != RELATION_VIEW)
+        return 0;
+    return learn_covered_or_view(grants, relation->name, failure) < 0
+               ? catalog_excuse(catalog, relation, failure)
+               : 0;
+}
+
+static int keep_module_of(struct grants *grants, const char *definition, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *modules = NULL;
+    int r = database_prepare(grants->db, &modules, failure,
+                             "SELECT name FROM pragma_module_list WHERE instr(lower(%Q), name)", definition);
+    while (r == 0 && (r = database_step(modules, failure)) > 0) {
+        const char *name = arena_text(&grants->arena, database_text(modules, 0));
+        r = name && buf_append(&grants->modules, &name, sizeof name) == 0 ? 0 : failure_no_memory(failure);
+    }
+    return r;
+}
+
+/* A module reads its shadow tables with statements of its own, and full-text search may keep its content in
+ * an ordinary table. Reading one row shows which. */
+static int learn_virtual(struct grants *grants, const char *name, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *shadows = NULL;
+    int r = database_prepare(grants->db, &shadows, failure,
+                             "SELECT name FROM pragma_table_list WHERE type = 'shadow' AND "
+                             "rtrim(name, replace(name, '_', '')) = '%q_' COLLATE NOCASE",
+                             name);
+    if (r == 0)
+        r = grant_each(grants, shadows, NULL, failure);
+    if (r < 0)
+        return r;
+    grants->mode = GRANTS_LEARNING;
+    r = database_run(grants->db, failure, "SELECT * FROM main.\"%w\" LIMIT 1", name);
+    grants->mode = GRANTS_SUSPENDED;
+    /* Some can't be read without an argument, or at all. A caller's statement then gets SQLite's reason. */
+    return r < 0 && failure->kind != SQL_FAILURE_STATEMENT ? r : 0;
+}
+
+static int learn_if_virtual(struct grants *grants, sqlite3_stmt *lookup, const char *name,
+                            struct failure *failure)
+{
+    sqlite3_reset(lookup);
+    sqlite3_bind_text(lookup, 1, name, -1, SQLITE_STATIC);
+    int r = database_step(lookup, failure);
+    if (r <= 0)
+        return r;
+    r = keep_module_of(grants, database_text(lookup, 0), failure);
+    return r < 0 ? r : learn_virtual(grants, name, failure);
+}
+
+/* The list grows on the way, since one virtual table may read another. */
+static int learn_virtual_tables(struct grants *grants, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *lookup = NULL;
+    int r = database_prepare(grants->db, &lookup, failure,
+                             "SELECT sql FROM main.sqlite_schema "
+                             "WHERE rootpage = 0 AND type = 'table' AND name = ? COLLATE NOCASE");
+    for (size_t i = 0; r == 0 && i < grant_count(grants); i++) {
+        const char *table = grant_at(grants, i).table;
+        if (find_grant(grants, table, "") == i)
+            r = learn_if_virtual(grants, lookup, table, failure);
+    }
+    return r;
+}
+
+/* The schema table's own page, 1, is in no row of it, so it is never granted. */
+static int collect_pages(struct grants *grants, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *row = NULL;
+    int r =
+        database_prepare(grants->db, &row, failure,
+                         "SELECT tbl_name, rootpage FROM main.sqlite_schema WHERE rootpage > 1 ORDER BY 2");
+    while (r >= 0 && (r = database_step(row, failure)) > 0) {
+        int64_t page = sqlite3_column_int64(row, 1);
+        if (is_granted(grants, database_text(row, 0), ""))
+            buf_append(&grants->pages, &page, sizeof page);
+    }
+    return r == 0 && (grants->columns.error < 0 || grants->pages.error < 0) ? failure_no_memory(failure) : r;
+}
+
+int grants_install(struct grants *grants, sqlite3 *db, struct catalog *catalog, struct failure *failure)
+{
+    *grants = (struct grants){.db = db, .mode = GRANTS_SUSPENDED};
+    grants->columns = grants->modules = grants->pages = buf_with_limit(LIST_MAX_BYTES);
+    sqlite3_set_authorizer(db, authorize, grants);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < catalog->count; i++)
+        r = learn_relation(grants, catalog, &catalog->relations[i], failure);
+    if (r == 0)
+        r = learn_virtual_tables(grants, failure);
+    if (r == 0)
+        r = collect_pages(grants, failure);
+    if (r == 0)
+        r = builtins_keep_modules(db, (const char *const *)grants->modules.data,
+                                  grants->modules.len / sizeof(const char *), failure);
+    grants->mode = GRANTS_ENFORCING;
+    return r;
+}
+
+static int compare_pages(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+int grants_check_program(const struct grants *grants, const char *sql, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *program = NULL;
+    int r = database_prepare(grants->db, &program, failure, "EXPLAIN %s", sql);
+    int64_t page = 0;
+    while (r >= 0 && (r = next_root_page(program, &page, failure)) > 0)
+        if (!bsearch(&page, buf_text(&grants->pages), grants->pages.len / sizeof page, sizeof page,
+                     compare_pages))
+            return database_failure(grants->db, SQLITE_AUTH, failure);
+    return r;
+}

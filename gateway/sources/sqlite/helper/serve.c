@@ -1,0 +1,148 @@
+#include "gateway/sources/sqlite/helper/serve.h"
+
+#include "common/frame.h"
+#include "gateway/sources/sqlite/helper/bind.h"
+#include "gateway/sources/sqlite/helper/rows.h"
+#include "gateway/sources/sqlite/helper/source.h"
+
+#include <string.h>
+
+struct server {
+    int fd;
+    struct frame_reader reader;
+    struct buf unsent; /* data that doesn't fill a frame yet */
+    struct served_source source;
+};
+
+static int receive_message(struct server *server, uint32_t *type, struct buf *message)
+{
+    struct frame frame;
+    do {
+        int r = frame_receive(&server->reader, server->fd, &frame);
+        if (r < 0)
+            return r;
+        buf_append(message, frame.data, frame.len);
+    } while (frame.type == SQL_FRAME_PART);
+    *type = frame.type;
+    return message->error;
+}
+
+static int flush_data(struct server *server)
+{
+    struct buf *unsent = &server->unsent;
+    int r = unsent->len > 0 ? frame_send(server->fd, SQL_FRAME_DATA, unsent->data, unsent->len) : 0;
+    buf_truncate(unsent, 0);
+    return r;
+}
+
+static int send_data(void *context, const void *data, size_t len)
+{
+    struct server *server = context;
+    struct buf *unsent = &server->unsent;
+    for (const char *next = data; len > 0;) {
+        size_t room = unsent->limit - unsent->len, taken = len < room ? len : room;
+        int r = buf_append(unsent, next, taken);
+        if (r == 0 && taken == room)
+            r = flush_data(server);
+        if (r < 0)
+            return r;
+        next += taken;
+        len -= taken;
+    }
+    return 0;
+}
+
+static int send_last(struct server *server, enum sql_frame type, const struct buf *message)
+{
+    return message->error < 0 ? message->error : frame_send(server->fd, type, message->data, message->len);
+}
+
+static int send_done(struct server *server, uint64_t rows)
+{
+    AUTO_BUF struct buf message = buf_with_limit(FRAME_MAX_PAYLOAD);
+    sql_put_number(&message, rows);
+    int r = flush_data(server);
+    return r < 0 ? r : send_last(server, SQL_FRAME_DONE, &message);
+}
+
+static int send_failed(struct server *server, const struct failure *failure)
+{
+    AUTO_BUF struct buf message = buf_with_limit(FRAME_MAX_PAYLOAD);
+    sql_put_number(&message, failure->kind);
+    sql_put_text(&message, failure->detail);
+    sql_put_text(&message, failure->hint);
+    buf_truncate(&server->unsent, 0);
+    return send_last(server, SQL_FRAME_FAILED, &message);
+}
+
+static int describe(struct server *server, struct failure *failure)
+{
+    int r = source_hold(&server->source, failure);
+    if (r < 0)
+        return r;
+    AUTO_BUF struct buf tables = buf_with_limit(SQL_MESSAGE_MAX_BYTES);
+    catalog_write(&server->source.catalog, &tables);
+    r = tables.error < 0 ? tables.error : send_data(server, tables.data, tables.len);
+    return r < 0 ? failure_set(failure, SQL_FAILURE_SOURCE, "The tables can't be listed: %s.", strerror(-r))
+                 : 0;
+}
+
+static int query(struct server *server, enum sql_frame type, struct sql_reader *request, uint64_t *rows,
+                 struct failure *failure)
+{
+    enum sql_author author = (enum sql_author)sql_take_number(request);
+    AUTO_STATEMENT sqlite3_stmt *statement = NULL;
+    int r = source_compile(&server->source, author, sql_take_text(request), &statement, failure);
+    if (r == 0)
+        r = bind_params(statement, request, failure);
+    if (r == 0 && type == SQL_FRAME_FETCH)
+        r = rows_write(statement, (struct table_sink){send_data, server}, rows, failure);
+    return r;
+}
+
+static int answer(struct server *server, uint32_t type, struct sql_reader *request)
+{
+    struct failure failure;
+    uint64_t rows = 0;
+    int r;
+    if (type == SQL_FRAME_DESCRIBE)
+        r = describe(server, &failure);
+    else if (type == SQL_FRAME_CHECK || type == SQL_FRAME_FETCH)
+        r = query(server, type, request, &rows, &failure);
+    else
+        return -EBADMSG;
+    /* Before the answer, so that whoever has it finds the database unlocked. */
+    source_release(&server->source);
+    return r < 0 ? send_failed(server, &failure) : send_done(server, rows);
+}
+
+/* SETUP has no answer of its own, so its failure is the answer to the first request. */
+static int serve_one(struct server *server, const struct failure *setup_failure)
+{
+    AUTO_BUF struct buf message = buf_with_limit(SQL_MESSAGE_MAX_BYTES);
+    uint32_t type = 0;
+    int r = receive_message(server, &type, &message);
+    if (r < 0)
+        return r;
+    struct sql_reader request = sql_reader_new(message.data, message.len);
+    return setup_failure ? send_failed(server, setup_failure) : answer(server, type, &request);
+}
+
+int serve_requests(int socket_fd)
+{
+    struct server server = {
+        .fd = socket_fd, .reader = frame_reader_new(), .unsent = buf_with_limit(FRAME_MAX_PAYLOAD)};
+    AUTO_BUF struct buf message = buf_with_limit(SQL_MESSAGE_MAX_BYTES);
+    uint32_t type = 0;
+    int r = receive_message(&server, &type, &message);
+    if (r < 0 || type != SQL_FRAME_SETUP)
+        return r < 0 ? r : -EBADMSG;
+
+    struct sql_reader setup = sql_reader_new(message.data, message.len);
+    struct failure failure;
+    if (source_open(&server.source, &setup, &failure) < 0)
+        return serve_one(&server, &failure);
+    while ((r = serve_one(&server, NULL)) == 0)
+        database_trim_memory();
+    return r == -EPIPE ? 0 : r;
+}

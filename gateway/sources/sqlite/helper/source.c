@@ -1,0 +1,133 @@
+#include "gateway/sources/sqlite/helper/source.h"
+
+#include "gateway/sources/sqlite/helper/confine.h"
+#include "gateway/sources/sqlite/helper/statement.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Enters the database's folder, and gives its name there. Links are followed first, since its journals lie
+ * beside the file itself. */
+static int enter_folder(const char *path, char resolved[PATH_MAX], const char **name, struct failure *failure)
+{
+    struct stat status;
+    if (!realpath(path, resolved) || stat(resolved, &status) < 0)
+        return failure_set(failure, SQL_FAILURE_SOURCE, "%s can't be opened: %s.", path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return failure_set(failure, SQL_FAILURE_SOURCE, "%s is not a regular file.", path);
+    char *slash = strrchr(resolved, '/');
+    *slash = '\0';
+    *name = slash + 1;
+    if (chdir(slash == resolved ? "/" : resolved) < 0 || access(*name, R_OK) < 0)
+        return failure_set(failure, SQL_FAILURE_SOURCE, "%s can't be read: %s.", path, strerror(errno));
+    return 0;
+}
+
+static int open_and_confine(struct served_source *source, const char *path, struct failure *failure)
+{
+    char resolved[PATH_MAX];
+    const char *name = NULL;
+    int r = enter_folder(path, resolved, &name, failure);
+    if (r == 0)
+        r = database_set_up_library(&source->vfs, failure);
+    if (r == 0)
+        r = database_open_file(name, &source->for_callers, failure);
+    if (r == 0)
+        r = database_open_file(name, &source->for_operator, failure);
+    return r < 0 ? r : confine_to_database(name, failure);
+}
+
+/* The statement stays on its row, and that keeps the transaction open. */
+static int read_schema_version(struct served_source *source, int64_t *version, struct failure *failure)
+{
+    int r = database_step(source->version_query, failure);
+    if (r < 0)
+        return r;
+    *version = sqlite3_column_int64(source->version_query, 0);
+    return 0;
+}
+
+static int build_allowlist(struct served_source *source, struct sql_reader *setup, struct failure *failure)
+{
+    sqlite3 *db = source->for_callers;
+    int r = database_prepare(db, &source->version_query, failure, "PRAGMA main.schema_version");
+    /* The version comes first, so that a change during the other steps shows at the first request. */
+    if (r == 0)
+        r = read_schema_version(source, &source->schema_version, failure);
+    source_release(source);
+    if (r == 0)
+        r = catalog_load(&source->catalog, db, setup, failure);
+    if (r == 0)
+        r = twin_cover(&source->catalog, db, failure);
+    if (r == 0)
+        r = database_run(db, failure, "PRAGMA query_only = 1");
+    if (r == 0)
+        r = grants_install(&source->grants, db, &source->catalog, failure);
+    return r < 0 ? r : twin_build(&source->twin, &source->catalog, failure);
+}
+
+int source_open(struct served_source *source, struct sql_reader *setup, struct failure *failure)
+{
+    int r = open_and_confine(source, sql_take_text(setup), failure);
+    if (r == 0)
+        r = database_run(source->for_operator, failure, "PRAGMA query_only = 1");
+    if (r == 0)
+        r = build_allowlist(source, setup, failure);
+    /* None of this is the caller's doing, or for the caller's eyes. */
+    if (r < 0)
+        failure->kind = SQL_FAILURE_SOURCE;
+    return r;
+}
+
+int source_hold(struct served_source *source, struct failure *failure)
+{
+    int64_t version = 0;
+    int r = read_schema_version(source, &version, failure);
+    if (r == 0 && version != source->schema_version)
+        return failure_set(failure, SQL_FAILURE_SOURCE, "The database's schema keeps changing.");
+    return r;
+}
+
+void source_release(struct served_source *source)
+{
+    sqlite3_reset(source->version_query);
+}
+
+static int compile_reading(sqlite3 *db, const char *sql, sqlite3_stmt **out, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *statement = NULL;
+    const char *tail = "";
+    int code = sqlite3_prepare_v2(db, sql, -1, &statement, &tail);
+    if (code != SQLITE_OK)
+        return database_failure(db, code, failure);
+    if (!sqlite3_stmt_readonly(statement) || sqlite3_column_count(statement) == 0)
+        return failure_set(failure, SQL_FAILURE_STATEMENT, "The statement is not read-only.");
+    int r = statement_check_tail(tail, failure);
+    if (r < 0)
+        return r;
+    *out = statement;
+    statement = NULL;
+    return 0;
+}
+
+static int check_allowlist(struct served_source *source, const char *sql, struct failure *failure)
+{
+    int r = source_hold(source, failure);
+    if (r == 0)
+        r = twin_compile(&source->twin, sql, failure);
+    return r < 0 ? r : grants_check_program(&source->grants, sql, failure);
+}
+
+int source_compile(struct served_source *source, enum sql_author author, const char *sql, sqlite3_stmt **out,
+                   struct failure *failure)
+{
+    const char *start = NULL;
+    int r = statement_check_start(sql, &start, failure);
+    if (r < 0)
+        return r;
+    if (author == SQL_BY_OPERATOR)
+        return compile_reading(source->for_operator, start, out, failure);
+    r = check_allowlist(source, start, failure);
+    return r < 0 ? r : compile_reading(source->for_callers, start, out, failure);
+}

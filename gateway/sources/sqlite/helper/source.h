@@ -1,0 +1,30 @@
+/* The one database of this helper, and the two ways into it: a caller's SQL, which is held to the
+ * allowlist, and the operator's named queries, which aren't. */
+#pragma once
+
+#include "gateway/sources/sqlite/helper/grants.h"
+#include "gateway/sources/sqlite/helper/twin.h"
+
+/* It lives as long as the process, and may not move. */
+struct served_source {
+    sqlite3_vfs vfs;
+    sqlite3 *for_callers;
+    sqlite3 *for_operator;
+    struct catalog catalog;
+    struct twin twin;
+    struct grants grants;
+    sqlite3_stmt *version_query;
+    int64_t schema_version; /* that the catalog, the twin and the grants were made for */
+};
+
+/* Opens the database that a SETUP message names, confines the process, and only then reads the schema. */
+MUST_CHECK int source_open(struct served_source *source, struct sql_reader *setup, struct failure *failure);
+
+/* Starts a read transaction, so that the schema can't change until source_release. Fails if it has changed
+ * since source_open: then only a new helper will do. */
+MUST_CHECK int source_hold(struct served_source *source, struct failure *failure);
+void source_release(struct served_source *source);
+
+/* Compiles a statement that only reads. Call source_release after finalizing it, and after a failure. */
+MUST_CHECK int source_compile(struct served_source *source, enum sql_author author, const char *sql,
+                              sqlite3_stmt **out, struct failure *failure);

@@ -1,0 +1,157 @@
+#include "gateway/sources/sqlite/helper/twin.h"
+
+#include "gateway/sources/sqlite/helper/builtins.h"
+
+/* "outline" is a module whose tables have the columns that their arguments name, and are never read. It
+ * stands in for a virtual table, whose own module would add shadow tables. */
+static int outline_connect(sqlite3 *db, void *context, int argc, const char *const *argv, sqlite3_vtab **out,
+                           char **error)
+{
+    (void)context, (void)error;
+    sqlite3_str *text = sqlite3_str_new(db);
+    for (int i = 3; i < argc; i++)
+        sqlite3_str_appendf(text, "%s%s", i == 3 ? "CREATE TABLE x(" : ", ", argv[i]);
+    sqlite3_str_appendall(text, ")");
+    char *declaration = sqlite3_str_finish(text);
+    int code = declaration ? sqlite3_declare_vtab(db, declaration) : SQLITE_NOMEM;
+    sqlite3_free(declaration);
+    if (code != SQLITE_OK)
+        return code;
+    *out = calloc(1, sizeof **out);
+    return *out ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+/* A module whose xCreate is its xConnect could itself be named as a table. */
+static int outline_create(sqlite3 *db, void *context, int argc, const char *const *argv, sqlite3_vtab **out,
+                          char **error)
+{
+    return outline_connect(db, context, argc, argv, out, error);
+}
+
+static int outline_accept_plan(sqlite3_vtab *table, sqlite3_index_info *plan)
+{
+    (void)table, (void)plan;
+    return SQLITE_OK;
+}
+
+static int outline_disconnect(sqlite3_vtab *table)
+{
+    free(table);
+    return SQLITE_OK;
+}
+
+static const sqlite3_module outline = {
+    .xCreate = outline_create,
+    .xConnect = outline_connect,
+    .xBestIndex = outline_accept_plan,
+    .xDisconnect = outline_disconnect,
+    .xDestroy = outline_disconnect,
+};
+
+/* The quoted names with commas between them, for sqlite3_free; NULL when memory runs out. */
+static char *list_columns(const struct relation *relation)
+{
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    for (size_t i = 0; i < relation->column_count; i++)
+        sqlite3_str_appendf(text, "%s\"%w\"%s", i ? ", " : "", relation->columns[i].name,
+                            relation->columns[i].is_implicit ? " HIDDEN" : "");
+    return sqlite3_str_finish(text);
+}
+
+/* A covered relation is in `temp`, so that `main.name` can't reach past its cover; and it has no rowid,
+ * which may be another name for a hidden column. */
+static int add_to_twin(sqlite3 *db, const struct relation *relation, const char *columns,
+                       struct failure *failure)
+{
+    if (relation->is_covered)
+        return database_run(db, failure, "CREATE TEMP TABLE \"%w\"(%s, PRIMARY KEY(\"%w\")) WITHOUT ROWID",
+                            relation->name, columns, relation->columns[0].name);
+    if (relation->kind == RELATION_VIRTUAL)
+        return database_run(db, failure, "CREATE VIRTUAL TABLE \"%w\" USING outline(%s)", relation->name,
+                            columns);
+    return database_run(db, failure, "CREATE TABLE \"%w\"(%s)", relation->name, columns);
+}
+
+/* The LIMIT keeps SQLite from moving a caller's conditions inside. In a view, they could run on rows that
+ * its WHERE leaves out, and quote them in an error. In a full-text table, MATCH searches any column. */
+static int add_cover(sqlite3 *db, const struct relation *relation, const char *columns,
+                     struct failure *failure)
+{
+    if (!relation->is_covered)
+        return 0;
+    return database_run(db, failure, "CREATE TEMP VIEW \"%w\" AS SELECT %s FROM main.\"%w\"%s",
+                        relation->name, columns, relation->name,
+                        relation->kind == RELATION_TABLE ? "" : " LIMIT -1 OFFSET 0");
+}
+
+static int add_each(const struct catalog *catalog, sqlite3 *db,
+                    int (*add)(sqlite3 *, const struct relation *, const char *, struct failure *),
+                    struct failure *failure)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < catalog->count; i++) {
+        const struct relation *relation = &catalog->relations[i];
+        if (relation->fault)
+            continue;
+        char *columns = list_columns(relation);
+        r = columns ? add(db, relation, columns, failure) : failure_no_memory(failure);
+        sqlite3_free(columns);
+    }
+    return r;
+}
+
+int twin_cover(const struct catalog *catalog, sqlite3 *real, struct failure *failure)
+{
+    return add_each(catalog, real, add_cover, failure);
+}
+
+static bool may_read(const struct catalog *catalog, const char *table, const char *column)
+{
+    if (catalog_find(catalog, table) || builtins_has_table(table))
+        return true;
+    /* With no column, as for count(*), the name may be that of a WITH clause. */
+    return !column[0] && sqlite3_strnicmp(table, "sqlite_", 7) != 0 &&
+           sqlite3_strnicmp(table, "pragma_", 7) != 0;
+}
+
+static int authorize(void *context, int action, const char *first, const char *second, const char *schema,
+                     const char *view)
+{
+    (void)schema, (void)view;
+    struct twin *twin = context;
+    if (action == SQLITE_FUNCTION)
+        return builtins_has_function(second) ? SQLITE_OK : SQLITE_DENY;
+    if (action == SQLITE_SELECT || action == SQLITE_RECURSIVE ||
+        (action == SQLITE_READ && may_read(twin->catalog, first, second)))
+        return SQLITE_OK;
+    twin->refused = true;
+    return SQLITE_DENY;
+}
+
+int twin_build(struct twin *twin, const struct catalog *catalog, struct failure *failure)
+{
+    twin->catalog = catalog;
+    int r = database_open_memory(&twin->db, failure);
+    if (r == 0)
+        r = builtins_keep_modules(twin->db, NULL, 0, failure);
+    if (r == 0 && sqlite3_create_module(twin->db, "outline", &outline, NULL) != SQLITE_OK)
+        r = failure_no_memory(failure);
+    if (r == 0)
+        r = add_each(catalog, twin->db, add_to_twin, failure);
+    if (r == 0)
+        sqlite3_set_authorizer(twin->db, authorize, twin);
+    return r;
+}
+
+int twin_compile(struct twin *twin, const char *sql, struct failure *failure)
+{
+    AUTO_STATEMENT sqlite3_stmt *statement = NULL;
+    twin->refused = false;
+    int code = sqlite3_prepare_v2(twin->db, sql, -1, &statement, NULL);
+    if (code == SQLITE_OK)
+        return 0;
+    database_write_failure(twin->db, twin->refused ? SQLITE_AUTH : code, failure);
+    if (failure->kind == SQL_FAILURE_STATEMENT)
+        catalog_explain(twin->catalog, sql, failure);
+    return FAILURE;
+}

@@ -1,0 +1,167 @@
+#include "gateway/sources/sqlite/protocol/table_writer.h"
+
+#include "common/buf.h"
+
+#include <endian.h>
+#include <string.h>
+
+enum {
+    BATCH_ROWS = 65536,
+    BATCH_BYTES = 4 << 20,
+    CELL_BYTES = 1 + sizeof(uint64_t),
+    HEAP_MAX_BYTES = 1 << 30
+};
+
+struct table_writer {
+    struct table_sink sink;
+    int error; /* the first failure, which stops all later output */
+    size_t column_count;
+
+    /* The batch so far. Each column has `row_capacity` places in `tags` and in `values`. */
+    size_t rows, row_capacity, bytes;
+    uint8_t *tags;
+    uint64_t *values;
+    struct buf heaps[];
+};
+
+static void emit(struct table_writer *writer, const void *data, size_t len)
+{
+    if (writer->error == 0 && len > 0)
+        writer->error = writer->sink.write(writer->sink.context, data, len);
+}
+
+static void emit_padded(struct table_writer *writer, const void *data, size_t len)
+{
+    static const char zeros[8];
+    emit(writer, data, len);
+    emit(writer, zeros, -len % sizeof zeros);
+}
+
+static void emit_number(struct table_writer *writer, uint64_t number)
+{
+    uint64_t encoded = htole64(number);
+    emit(writer, &encoded, sizeof encoded);
+}
+
+static void emit_text(struct table_writer *writer, const char *text)
+{
+    emit_number(writer, strlen(text));
+    emit_padded(writer, text, strlen(text));
+}
+
+static void emit_head(struct table_writer *writer, const struct table_column *columns)
+{
+    emit(writer, "SLUIST01", 8);
+    emit_number(writer, writer->column_count);
+    for (size_t i = 0; i < writer->column_count; i++) {
+        emit_text(writer, columns[i].name);
+        emit_text(writer, columns[i].declared_type);
+    }
+}
+
+static void emit_batch(struct table_writer *writer)
+{
+    emit_number(writer, writer->rows);
+    for (size_t i = 0; i < writer->column_count; i++) {
+        struct buf *heap = &writer->heaps[i];
+        size_t first = i * writer->row_capacity;
+        emit_number(writer, heap->len);
+        emit_padded(writer, &writer->tags[first], writer->rows);
+        emit(writer, &writer->values[first], writer->rows * sizeof *writer->values);
+        emit_padded(writer, heap->data, heap->len);
+        /* Otherwise every column could come to keep room for its largest cell. */
+        if (heap->capacity > 2 * heap->len + BATCH_ROWS)
+            buf_free(heap);
+        buf_truncate(heap, 0);
+    }
+    writer->rows = writer->bytes = 0;
+}
+
+int table_writer_new(const struct table_column *columns, size_t count, struct table_sink sink,
+                     struct table_writer **out)
+{
+    if (count == 0 || count > BATCH_BYTES / CELL_BYTES)
+        return -EINVAL;
+    struct table_writer *writer = malloc(sizeof *writer + count * sizeof *writer->heaps);
+    if (!writer)
+        return -ENOMEM;
+    size_t fitting = BATCH_BYTES / CELL_BYTES / count;
+    size_t capacity = fitting < BATCH_ROWS ? fitting : BATCH_ROWS;
+    *writer = (struct table_writer){.sink = sink, .column_count = count, .row_capacity = capacity};
+    for (size_t i = 0; i < count; i++)
+        writer->heaps[i] = buf_with_limit(HEAP_MAX_BYTES);
+    writer->tags = malloc(count * capacity);
+    writer->values = malloc(count * capacity * sizeof *writer->values);
+    writer->error = writer->tags && writer->values ? 0 : -ENOMEM;
+
+    emit_head(writer, columns);
+    int r = writer->error;
+    if (r < 0)
+        table_writer_free(writer);
+    else
+        *out = writer;
+    return r;
+}
+
+void table_writer_free(struct table_writer *writer)
+{
+    if (!writer)
+        return;
+    for (size_t i = 0; i < writer->column_count; i++)
+        buf_free(&writer->heaps[i]);
+    free(writer->tags);
+    free(writer->values);
+    free(writer);
+}
+
+static void put(struct table_writer *writer, size_t column, enum table_tag tag, uint64_t value)
+{
+    size_t place = column * writer->row_capacity + writer->rows;
+    writer->tags[place] = (uint8_t)tag;
+    writer->values[place] = htole64(value);
+}
+
+void table_put_null(struct table_writer *writer, size_t column)
+{
+    put(writer, column, TABLE_NULL, 0);
+}
+
+void table_put_integer(struct table_writer *writer, size_t column, int64_t value)
+{
+    put(writer, column, TABLE_INTEGER, (uint64_t)value);
+}
+
+void table_put_real(struct table_writer *writer, size_t column, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    put(writer, column, TABLE_REAL, bits);
+}
+
+void table_put_bytes(struct table_writer *writer, size_t column, enum table_tag tag, const void *data,
+                     size_t len)
+{
+    struct buf *heap = &writer->heaps[column];
+    put(writer, column, tag, len);
+    buf_append(heap, data, len);
+    if (buf_append_byte(heap, '\0') < 0 && writer->error == 0)
+        writer->error = heap->error;
+    writer->bytes += len + 1;
+}
+
+int table_end_row(struct table_writer *writer)
+{
+    writer->rows++;
+    writer->bytes += writer->column_count * CELL_BYTES;
+    if (writer->rows == writer->row_capacity || writer->bytes >= BATCH_BYTES)
+        emit_batch(writer);
+    return writer->error;
+}
+
+int table_finish(struct table_writer *writer)
+{
+    if (writer->rows > 0)
+        emit_batch(writer);
+    emit_number(writer, 0);
+    return writer->error;
+}

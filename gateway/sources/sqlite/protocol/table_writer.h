@@ -1,0 +1,58 @@
+/* Writes rows in Sluis's columnar format, which the evaluator reads without parsing cell by cell.
+ *
+ * Numbers are little-endian, and "padded" means with zeros to a multiple of 8 bytes.
+ *
+ *     "SLUIST01"
+ *     u64 column count
+ *     for each column: u64 length, name (padded), u64 length, declared type (padded)
+ *     batches, each:
+ *         u64 row count; 0 ends the file
+ *         for each column:
+ *             u64 heap size, with its NULs and without its padding
+ *             a u8 tag a row, from enum table_tag (padded)
+ *             an 8-byte value a row: an int64, a float64, a text's or blob's length in bytes, or 0 for NULL
+ *             the heap: each text or blob, followed by one NUL (padded)
+ *
+ * A batch has at least one row, and ends at 65536 rows or once it holds about 4 MB. Column names may repeat.
+ */
+#pragma once
+
+#include "common/scope.h"
+
+#include <stdint.h>
+
+enum table_tag {
+    TABLE_NULL,
+    TABLE_INTEGER,
+    TABLE_REAL,
+    TABLE_TEXT,
+    TABLE_BLOB
+};
+
+struct table_column {
+    const char *name;
+    const char *declared_type;
+};
+
+/* Takes the file's next bytes. Gives 0 or a negative errno. */
+struct table_sink {
+    int (*write)(void *context, const void *data, size_t len);
+    void *context;
+};
+
+struct table_writer;
+
+/* Writes the head of the file. There must be at least one column. */
+MUST_CHECK int table_writer_new(const struct table_column *columns, size_t count, struct table_sink sink,
+                                struct table_writer **out);
+void table_writer_free(struct table_writer *writer);
+
+/* Each row needs one of these for every column. A failure is reported at the end of the row. */
+void table_put_null(struct table_writer *writer, size_t column);
+void table_put_integer(struct table_writer *writer, size_t column, int64_t value);
+void table_put_real(struct table_writer *writer, size_t column, double value);
+void table_put_bytes(struct table_writer *writer, size_t column, enum table_tag tag, const void *data,
+                     size_t len);
+
+MUST_CHECK int table_end_row(struct table_writer *writer);
+MUST_CHECK int table_finish(struct table_writer *writer);
