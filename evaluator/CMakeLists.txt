@@ -1,0 +1,37 @@
+# These run inside the sandbox, statically or within Python, where AddressSanitizer's runtime can't.
+# A sanitized build traps on undefined behaviour in them instead.
+if(SLUIS_SANITIZE)
+  add_compile_options(-fsanitize=undefined -fsanitize-undefined-trap-on-error)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${SLUIS_LIBEXEC})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${SLUIS_LIBEXEC})
+
+file(GLOB common_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/common/*.c)
+add_library(sluis_confinement STATIC ${common_sources} namespaces.c)
+
+add_executable(sluis-evaluator launcher/main.c launcher/root.c syscalls.c)
+target_link_libraries(sluis-evaluator PRIVATE sluis_confinement PkgConfig::SECCOMP)
+
+# Loaded into whichever Python the policy names, so it needs libc alone.
+add_library(sluis-fork MODULE fork/server.c fork/confine.c fork/mounts.c)
+target_link_libraries(sluis-fork PRIVATE sluis_confinement)
+
+# Static, since it is executed once for every run.
+add_executable(sluis-supervisor supervisor/main.c supervisor/bundle.c supervisor/relay.c supervisor/collect.c)
+target_link_libraries(sluis-supervisor PRIVATE sluis_confinement)
+set_target_properties(sluis-supervisor PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+target_compile_options(sluis-supervisor PRIVATE -fPIE)
+string(REPLACE "-no-pie" "" CMAKE_C_LINK_OPTIONS_NO_PIE "${CMAKE_C_LINK_OPTIONS_NO_PIE}")
+target_link_options(sluis-supervisor PRIVATE -static-pie)
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/sluis/*.py)
+add_custom_command(
+  OUTPUT runtime.stamp
+  DEPENDS ${runtime_sources}
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${SLUIS_LIBEXEC}/python
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${SLUIS_LIBEXEC}/python/sluis
+  COMMAND ${CMAKE_COMMAND} -E copy ${runtime_sources} ${SLUIS_LIBEXEC}/python/sluis
+  COMMAND ${CMAKE_COMMAND} -E touch runtime.stamp
+  COMMENT "Copying the Python runtime")
+add_custom_target(sluis_runtime DEPENDS runtime.stamp)
+add_dependencies(sluis-evaluator sluis-fork sluis-supervisor sluis_runtime)

@@ -1,0 +1,14 @@
+/* Where things are inside an evaluator. */
+#pragma once
+
+#define INSIDE_UID 1000
+#define INSIDE_HOME "/home/sluis"
+#define INSIDE_WORKSPACE "/workspace"
+#define INSIDE_INPUTS "/input"
+#define INSIDE_JOB "/run/job"
+#define INSIDE_CACHE "/var/cache/sluis"
+
+#define INSIDE_SLUIS "/run/sluis"
+#define INSIDE_FILTER INSIDE_SLUIS "/filter.bpf"
+#define INSIDE_SUPERVISOR INSIDE_SLUIS "/sluis-supervisor"
+#define INSIDE_PYTHON_PATH INSIDE_SLUIS "/python"

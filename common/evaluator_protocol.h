@@ -1,0 +1,65 @@
+/* What the gateway and the evaluator's programs say to each other. docs/architecture.md has the whole
+ * exchange. Numbers are in the machine's byte order, and no struct has padding or pointers. */
+#pragma once
+
+#include <stdint.h>
+
+/* The launcher's descriptors, besides stdout and stderr. */
+enum {
+    TEMPLATE_CONTROL_FD = 3, /* datagrams: the template's hello, then orders and their answers */
+    TEMPLATE_LIFELINE_FD = 4 /* a pipe; at its end the launcher kills the template */
+};
+
+enum {
+    TEMPLATE_HELLO_MAX = 64 * 1024
+};
+
+/* Asks the template for one evaluator. With it come the evaluator's stream, then one file for each cgroup
+ * that it is to join. The answer is an int32_t: 0 with a pidfd, or a negative errno. */
+struct evaluator_order {
+    uint64_t scratch_bytes;
+    uint64_t process_rlimit; /* 0 where a cgroup counts the processes */
+};
+
+/* Frames on an evaluator's stream. */
+enum evaluator_frame {
+    /* From the gateway. */
+    EVALUATOR_BUNDLE_FILE = 32, /* starts a file of the bundle: "job/NAME" or "input/NAME" */
+    EVALUATOR_BUNDLE_DATA,
+    EVALUATOR_START,     /* uint64_t: the most bytes of files to return */
+    EVALUATOR_INTERRUPT, /* the deadline has passed: let the job say where it was, then end it */
+    EVALUATOR_STOP,      /* end the job now */
+
+    /* From the supervisor. */
+    EVALUATOR_READY = 64,
+    EVALUATOR_FAILED, /* text: the sandbox failed, not the job */
+    EVALUATOR_STDOUT,
+    EVALUATOR_STDERR,
+    EVALUATOR_RESULT, /* a piece of the result's JSON */
+    EVALUATOR_ERROR,  /* JSON: type, message, line, traceback, hint */
+    EVALUATOR_FIGURE, /* a piece of a PNG; an empty one ends it */
+    EVALUATOR_EXITED, /* struct evaluator_exit; the job's processes are killed, and only files follow */
+    EVALUATOR_FILE,   /* starts a file: its path beneath /workspace */
+    EVALUATOR_FILE_DATA,
+    EVALUATOR_FILES_CUT, /* a file was left out */
+    EVALUATOR_DONE,
+};
+
+enum evaluator_ending {
+    ENDED_BY_EXIT,     /* value: the exit code */
+    ENDED_BY_SIGNAL,   /* value: the signal */
+    ENDED_BY_GATEWAY,  /* after EVALUATOR_INTERRUPT or EVALUATOR_STOP */
+    ENDED_BY_BAD_FRAME /* the code wrote to the runtime's descriptor */
+};
+
+struct evaluator_exit {
+    uint32_t ending;
+    int32_t value;
+};
+
+enum {
+    EVALUATOR_MAX_FILES = 1000,
+    EVALUATOR_MAX_PATH = 1024,
+    EVALUATOR_MAX_ERROR = 64 * 1024,
+    EVALUATOR_INTERRUPT_GRACE_MS = 100
+};

@@ -1,0 +1,28 @@
+/* From a fresh clone of the template to a supervisor and a confined job. */
+#pragma once
+
+#include "common/evaluator_protocol.h"
+#include "common/io.h"
+
+#include <linux/filter.h>
+#include <setjmp.h>
+
+/* What is the same for all evaluators, and prepared once. */
+struct blueprint {
+    struct sock_fprog filter;
+    struct buf covered; /* see mounts_find_covered */
+    int landlock_version;
+    jmp_buf into_job; /* where each job carries on */
+};
+
+struct birth {
+    struct blueprint *blueprint;
+    struct evaluator_order order;
+    int received[IO_MAX_FDS]; /* the stream, then the cgroups to join */
+    int bundle_fd;
+    int job_socket[2], stdout_pipe[2], stderr_pipe[2]; /* [0] is the supervisor's end */
+};
+
+/* The clone's entry point; takes a struct birth. It becomes the supervisor, and its child jumps to
+ * `into_job`. If a step fails, it names that step on the stream and exits. */
+int confine_evaluator(void *birth);

@@ -1,0 +1,111 @@
+/* The job chose every name here. No link is followed, no other mount is entered, and only regular files are
+ * read. */
+#include "evaluator/supervisor/supervisor.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_DEPTH = 64,
+    READ_BYTES = 128 * 1024
+};
+
+struct collection {
+    struct supervisor *supervisor;
+    dev_t device;
+    struct buf path;
+    uint64_t bytes_left;
+    unsigned files_left;
+    bool cut;
+};
+
+static int collect_folder(struct collection *collection, int folder_fd, unsigned depth);
+
+static int leave_out(struct collection *collection)
+{
+    collection->cut = true;
+    return 0;
+}
+
+static int send_file(struct collection *collection, int fd, uint64_t size)
+{
+    static char chunk[READ_BYTES];
+    if (size > collection->bytes_left || collection->files_left == 0)
+        return leave_out(collection);
+    collection->bytes_left -= size;
+    collection->files_left--;
+
+    int r =
+        supervisor_send(collection->supervisor, EVALUATOR_FILE, collection->path.data, collection->path.len);
+    while (r == 0 && size > 0) {
+        int len = checked(read(fd, chunk, size < sizeof chunk ? size : sizeof chunk));
+        if (len <= 0)
+            return len;
+        size -= (uint64_t)len;
+        r = supervisor_send(collection->supervisor, EVALUATOR_FILE_DATA, chunk, (size_t)len);
+    }
+    return r;
+}
+
+static int collect_entry(struct collection *collection, int folder_fd, const char *name, unsigned depth)
+{
+    struct stat status;
+    if (fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return leave_out(collection);
+    if (status.st_dev != collection->device || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return 0;
+    if (collection->path.len + strlen(name) + 1 >= EVALUATOR_MAX_PATH || depth == MAX_DEPTH)
+        return leave_out(collection);
+
+    /* Checked again once open, since a process that is being killed could still swap it. */
+    AUTO_CLOSE int fd = openat(folder_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_dev != collection->device)
+        return leave_out(collection);
+
+    size_t folder_len = collection->path.len;
+    int r = buf_printf(&collection->path, "%s%s", folder_len ? "/" : "", name);
+    if (r == 0 && S_ISDIR(status.st_mode))
+        r = collect_folder(collection, fd, depth + 1);
+    else if (r == 0 && S_ISREG(status.st_mode))
+        r = send_file(collection, fd, (uint64_t)status.st_size);
+    buf_truncate(&collection->path, folder_len);
+    return r;
+}
+
+static int is_not_dots(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static int collect_folder(struct collection *collection, int folder_fd, unsigned depth)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(folder_fd, ".", &entries, is_not_dots, versionsort);
+    if (count < 0)
+        return leave_out(collection);
+    int r = 0;
+    for (int i = 0; i < count; i++) {
+        if (r == 0)
+            r = collect_entry(collection, folder_fd, entries[i]->d_name, depth);
+        free(entries[i]);
+    }
+    return r;
+}
+
+int collect_files(struct supervisor *supervisor)
+{
+    struct stat workspace = {0};
+    struct collection collection = {.supervisor = supervisor,
+                                    .path = buf_with_limit(EVALUATOR_MAX_PATH),
+                                    .bytes_left = supervisor->files_limit_bytes,
+                                    .files_left = EVALUATOR_MAX_FILES};
+    int r = checked(fstatat(AT_FDCWD, "", &workspace, AT_EMPTY_PATH));
+    collection.device = workspace.st_dev;
+    if (r == 0)
+        r = collect_folder(&collection, AT_FDCWD, 0);
+    buf_free(&collection.path);
+    return r == 0 && collection.cut ? supervisor_send(supervisor, EVALUATOR_FILES_CUT, NULL, 0) : r;
+}

@@ -1,0 +1,96 @@
+/* sluis-supervisor GATEWAY JOB STDOUT STDERR BUNDLE: sees one job through. Its exit ends the evaluator. */
+#include "evaluator/supervisor/supervisor.h"
+
+#include "common/io.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+
+enum {
+    FLUSH_BYTES = 64 * 1024
+};
+
+int supervisor_flush(struct supervisor *supervisor)
+{
+    struct buf *queue = &supervisor->to_gateway;
+    int r = io_write_all(supervisor->fds[SUPERVISOR_GATEWAY], queue->data, queue->len);
+    buf_truncate(queue, 0);
+    return r;
+}
+
+int supervisor_send(struct supervisor *supervisor, enum evaluator_frame type, const void *data, size_t len)
+{
+    int r = frame_append(&supervisor->to_gateway, type, data, len);
+    return r < 0 || supervisor->to_gateway.len < FLUSH_BYTES ? r : supervisor_flush(supervisor);
+}
+
+static int announce(struct supervisor *supervisor, enum evaluator_frame type, const char *text)
+{
+    int r = supervisor_send(supervisor, type, text, strlen(text));
+    return r < 0 ? r : supervisor_flush(supervisor);
+}
+
+static int set_up(struct supervisor *supervisor)
+{
+    /* The job has the same user. This keeps it from the supervisor's memory and descriptors. */
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return negative_errno();
+
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    if (sigprocmask(SIG_SETMASK, &child_signal, NULL) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
+        return negative_errno();
+    return supervisor->child_signals_fd = checked(signalfd(-1, &child_signal, SFD_NONBLOCK));
+}
+
+static int await_job(struct supervisor *supervisor)
+{
+    struct frame frame;
+    int r = frame_receive(&supervisor->from_job, supervisor->fds[SUPERVISOR_JOB], &frame);
+    if (r == 0 && frame.type != JOB_READY)
+        r = -EBADMSG;
+    for (int i = SUPERVISOR_JOB; r == 0 && i <= SUPERVISOR_STDERR; i++)
+        r = io_set_nonblocking(supervisor->fds[i]);
+    return r < 0 ? r : announce(supervisor, EVALUATOR_READY, "");
+}
+
+static int finish(struct supervisor *supervisor)
+{
+    return announce(supervisor, EVALUATOR_DONE, "");
+}
+
+static const struct {
+    int (*take)(struct supervisor *supervisor);
+    const char *aim;
+} steps[] = {
+    {set_up, "set up the supervisor"},    {await_job, "start the Python runtime"},
+    {bundle_receive, "write the bundle"}, {relay_job, "follow the job"},
+    {collect_files, "collect the files"}, {finish, "finish"},
+};
+
+int main(int argc, char **argv)
+{
+    if (argc != SUPERVISOR_FD_COUNT + 1 || getpid() != 1) {
+        fputs("sluis-supervisor runs only inside an evaluator\n", stderr);
+        return 2;
+    }
+    struct supervisor supervisor = {.from_gateway = frame_reader_new(),
+                                    .from_job = frame_reader_new(),
+                                    .to_gateway = buf_with_limit(2 * (size_t)FRAME_MAX_PAYLOAD)};
+    for (size_t i = 0; i < SUPERVISOR_FD_COUNT; i++)
+        supervisor.fds[i] = (int)strtol(argv[i + 1], NULL, 10);
+
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+        int r = steps[i].take(&supervisor);
+        if (r >= 0)
+            continue;
+        char text[160];
+        snprintf(text, sizeof text, "can't %s: %s", steps[i].aim, strerror(-r));
+        return announce(&supervisor, EVALUATOR_FAILED, text) < 0 ? 2 : 1;
+    }
+    return 0;
+}

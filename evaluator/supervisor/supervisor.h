@@ -1,0 +1,29 @@
+/* The supervisor is pid 1 of an evaluator. It trusts the gateway, and distrusts the job and all that the job
+ * wrote. */
+#pragma once
+
+#include "common/evaluator_protocol.h"
+#include "common/frame.h"
+#include "evaluator/job_protocol.h"
+
+struct supervisor {
+    int fds[SUPERVISOR_FD_COUNT];
+    int child_signals_fd;
+    struct frame_reader from_gateway, from_job;
+    struct buf to_gateway;
+    uint64_t files_limit_bytes;
+};
+
+/* Queues a frame for the gateway. The queue is sent when it is large, and by supervisor_flush. */
+MUST_CHECK int supervisor_send(struct supervisor *supervisor, enum evaluator_frame type, const void *data,
+                               size_t len);
+MUST_CHECK int supervisor_flush(struct supervisor *supervisor);
+
+/* Writes the files that the gateway sends, up to EVALUATOR_START. */
+MUST_CHECK int bundle_receive(struct supervisor *supervisor);
+
+/* Starts the job and passes on what it says. When it ends, kills all else and queues EVALUATOR_EXITED. */
+MUST_CHECK int relay_job(struct supervisor *supervisor);
+
+/* Queues the regular files beneath the working directory. */
+MUST_CHECK int collect_files(struct supervisor *supervisor);

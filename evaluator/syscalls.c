@@ -1,0 +1,172 @@
+/* All that code in an evaluator may ask of the kernel. Anything else fails with ENOSYS, which libraries take
+ * for an old kernel and work around. A call for another architecture kills the process.
+ *
+ * Absent on purpose: namespaces and mounts, ptrace, io_uring, bpf, perf, userfaultfd and keyrings (the usual
+ * ways to kernel bugs); sendfile, vmsplice and tee (they put the host's cached pages in a pipe); inotify,
+ * mincore and sync (they watch or load the host); memfd_create and System V IPC (memory outside scratch_mb);
+ * and clone3, whose flags a filter can't read. */
+#include "evaluator/syscalls.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+struct rule {
+    const char *names;
+    const char *reason;
+    uint32_t action;
+    struct scmp_arg_cmp only_if; /* zeroed for none */
+};
+
+#define ALLOW(names, reason)           \
+    {                                  \
+        names, reason, SCMP_ACT_ALLOW, \
+        {                              \
+            0                          \
+        }                              \
+    }
+#define ALLOW_IF(names, argument, value, reason) \
+    {                                            \
+        names, reason, SCMP_ACT_ALLOW,           \
+        {                                        \
+            argument, SCMP_CMP_EQ, value, 0      \
+        }                                        \
+    }
+#define REFUSE(names, error, reason)          \
+    {                                         \
+        names, reason, SCMP_ACT_ERRNO(error), \
+        {                                     \
+            0                                 \
+        }                                     \
+    }
+
+#define NEW_NAMESPACES                                                                            \
+    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
+     CLONE_NEWNET)
+
+static const struct rule rules[] = {
+    ALLOW("read readv pread64 preadv preadv2 lseek", "reading files, pipes and sockets"),
+    ALLOW("write writev pwrite64 pwritev pwritev2", "writing them"),
+    ALLOW("open openat creat close close_range dup dup2 dup3", "descriptors"),
+    ALLOW("stat lstat fstat newfstatat statx statfs fstatfs", "imports, os.stat and disk_usage"),
+    ALLOW("access faccessat faccessat2 readlink readlinkat", "os.access and realpath"),
+    ALLOW("getdents getdents64 getcwd chdir fchdir", "walking folders"),
+    ALLOW("mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2", "scratch files"),
+    ALLOW("link linkat symlink symlinkat mknod mknodat", "semaphores, archives and FIFOs"),
+    ALLOW("chmod fchmod fchmodat chown fchown lchown fchownat umask", "shutil and tarfile"),
+    ALLOW("utime utimes utimensat futimesat", "shutil.copy2 and Path.touch"),
+    ALLOW("truncate ftruncate fallocate fsync fdatasync flock fadvise64", "sqlite3 and shared memory"),
+    REFUSE("getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr", EOPNOTSUPP,
+           "shutil expects this error"),
+    REFUSE("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", EOPNOTSUPP, "likewise"),
+    REFUSE("splice", EINVAL, "grep and cat then fall back to read"),
+
+    ALLOW_IF("fcntl", 1, F_DUPFD, "shells move descriptors"),
+    ALLOW_IF("fcntl", 1, F_DUPFD_CLOEXEC, "os.dup"),
+    ALLOW_IF("fcntl", 1, F_GETFD, "os.get_inheritable"),
+    ALLOW_IF("fcntl", 1, F_SETFD, "os.set_inheritable"),
+    ALLOW_IF("fcntl", 1, F_GETFL, "fdopen"),
+    ALLOW_IF("fcntl", 1, F_SETFL, "os.set_blocking"),
+    ALLOW_IF("fcntl", 1, F_GETLK, "sqlite3 tests locks"),
+    ALLOW_IF("fcntl", 1, F_SETLK, "sqlite3 takes them"),
+    ALLOW_IF("fcntl", 1, F_SETLKW, "fcntl.lockf waits for them"),
+    ALLOW_IF("fcntl", 1, F_GETPIPE_SZ, "subprocess's pipesize"),
+    ALLOW_IF("fcntl", 1, F_SETPIPE_SZ, "likewise"),
+    ALLOW_IF("ioctl", 1, TCGETS, "isatty"),
+    ALLOW_IF("ioctl", 1, TIOCGWINSZ, "pandas asks for the terminal's width"),
+    ALLOW_IF("ioctl", 1, FIONREAD, "bytes waiting in a pipe"),
+    ALLOW_IF("ioctl", 1, FIONBIO, "socket.setblocking"),
+    ALLOW_IF("ioctl", 1, FIOCLEX, "Python sets close-on-exec this way"),
+    ALLOW_IF("ioctl", 1, FIONCLEX, "and clears it"),
+    ALLOW_IF("ioctl", 1, FICLONE, "Path.copy tries it first, and needs the real error"),
+
+    ALLOW("brk mmap munmap mremap mprotect madvise msync membarrier", "memory"),
+    ALLOW("futex set_robust_list set_tid_address rseq arch_prctl sched_yield", "threads"),
+    {"clone",
+     "threads and processes, in the same namespaces",
+     SCMP_ACT_ALLOW,
+     {0, SCMP_CMP_MASKED_EQ, NEW_NAMESPACES, 0}},
+    ALLOW("fork vfork execve execveat wait4 waitid exit exit_group", "subprocess and multiprocessing"),
+    ALLOW("getpid getppid gettid getpgid getpgrp getsid setpgid setsid", "process groups"),
+    ALLOW("kill tkill tgkill pidfd_open pidfd_send_signal", "ending children; no other process is in sight"),
+    ALLOW("rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending sigaltstack restart_syscall",
+          "signal handlers"),
+    ALLOW("rt_sigsuspend rt_sigtimedwait pause signalfd signalfd4", "waiting for signals"),
+    ALLOW("getuid geteuid getgid getegid getresuid getresgid getgroups capget", "who am I"),
+    ALLOW("setuid setgid setreuid setregid setresuid setresgid",
+          "shells reset their ids; only one is mapped"),
+    ALLOW("sched_getaffinity sched_setaffinity getcpu", "sizing thread pools"),
+    ALLOW("sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max",
+          "thread attributes"),
+    ALLOW("getrlimit setrlimit getrusage times getpriority", "resource"),
+    ALLOW_IF("prlimit64", 0, 0, "its own limits, not the supervisor's"),
+    ALLOW_IF("setpriority", 0, PRIO_PROCESS, "os.nice"),
+    ALLOW_IF("prctl", 0, PR_SET_NAME, "threads name themselves"),
+    ALLOW_IF("prctl", 0, PR_GET_NAME, "and read the name"),
+    ALLOW_IF("prctl", 0, PR_SET_PDEATHSIG, "workers that end with their parent"),
+    ALLOW_IF("prctl", 0, PR_SET_DUMPABLE, "the supervisor hides its descriptors"),
+    ALLOW("landlock_create_ruleset landlock_add_rule landlock_restrict_self",
+          "the job confines itself further"),
+
+    ALLOW("clock_gettime clock_getres gettimeofday time nanosleep clock_nanosleep", "time"),
+    ALLOW("alarm getitimer setitimer", "signal.alarm"),
+    ALLOW("timer_create timer_settime timer_gettime timer_getoverrun timer_delete", "the timeout program"),
+    ALLOW("timerfd_create timerfd_settime timerfd_gettime eventfd eventfd2", "event loops"),
+    ALLOW("poll ppoll select pselect6 pipe pipe2", "waiting for pipes"),
+    ALLOW("epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait", "asyncio"),
+    ALLOW("getrandom uname sysinfo", "seeds, platform and free memory"),
+
+    ALLOW_IF("socket socketpair", 0, AF_UNIX, "asyncio and multiprocessing talk to themselves"),
+    {"socket socketpair", "no network of any kind", SCMP_ACT_ERRNO(EPERM), {0, SCMP_CMP_NE, AF_UNIX, 0}},
+    ALLOW("bind listen accept accept4 connect shutdown", "multiprocessing's managers"),
+    ALLOW("sendto recvfrom sendmsg recvmsg", "their messages and descriptors"),
+    ALLOW("getsockname getpeername getsockopt setsockopt", "the socket module's set-up"),
+};
+
+static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
+{
+    for (const char *next = rule->names; *next; next += strspn(next, " ")) {
+        char name[32];
+        int len = (int)strcspn(next, " ");
+        snprintf(name, sizeof name, "%.*s", len, next);
+        next += len;
+
+        int number = seccomp_syscall_resolve_name(name);
+        if (number == __NR_SCMP_ERROR)
+            return -ENOSYS;
+        /* Any other negative number is a call that this architecture doesn't have. */
+        if (number < 0)
+            continue;
+        int r =
+            seccomp_rule_add_array(filter, rule->action, number, rule->only_if.op ? 1 : 0, &rule->only_if);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int syscalls_export_filter(int fd)
+{
+    enum {
+        AS_BINARY_TREE = 2
+    };
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    if (!filter)
+        return -ENOMEM;
+    int r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+    if (r == 0)
+        r = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE);
+    for (size_t i = 0; r == 0 && i < ARRAY_LEN(rules); i++)
+        r = add_rule(filter, &rules[i]);
+    if (r == 0)
+        r = seccomp_export_bpf(filter, fd);
+    seccomp_release(filter);
+    return r;
+}
