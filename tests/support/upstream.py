@@ -1,6 +1,8 @@
 """An HTTP server on loopback that plays a source's API and records what reaches it."""
 
 import json
+import ssl
+import subprocess
 import threading
 from dataclasses import dataclass
 from email.message import Message
@@ -17,6 +19,7 @@ class Request:
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -28,7 +31,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.reply({"error": "no such route"}, status=404)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
     def reply(self, body, status=200, headers=None):
         payload = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -38,7 +41,13 @@ class _Handler(BaseHTTPRequestHandler):
             if value is not None:
                 self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(payload)
+        if self.command != "HEAD":
+            self.wfile.write(payload)
+
+    def hang_up_after(self, data):
+        """Sends these bytes in place of a reply."""
+        self.wfile.write(data)
+        self.close_connection = True
 
     def log_message(self, *_):
         pass
@@ -76,3 +85,22 @@ class Upstream(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class TlsUpstream(Upstream):
+    """Serves HTTPS with a new self-signed certificate for `subject`, which it writes to `certificate`."""
+
+    def __init__(self, certificate, subject="IP:127.0.0.1"):
+        super().__init__()
+        self.url = self.url.replace("http:", "https:")
+        self.certificate, key = certificate, certificate.with_suffix(".key")
+        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+        names = ["-subj", f"/CN={certificate.stem}", "-addext", f"subjectAltName={subject}"]
+        files = ["-keyout", key, "-out", certificate]
+        subprocess.run([*request.split(), *names, *files], check=True, capture_output=True)
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.load_cert_chain(certificate, key)
+
+    def finish_request(self, request, client_address):
+        with self.context.wrap_socket(request, server_side=True) as secured:
+            super().finish_request(secured, client_address)
