@@ -51,7 +51,8 @@ static bool fits_in_segment(struct scalar value)
         if (bytes[i] < ' ' || bytes[i] == 0x7F || c1_control || bytes[i] == '/' || bytes[i] == '\\')
             return false;
     }
-    return value.len > 2 || strncmp(value.text, "..", value.len) != 0;
+    bool only_dots = value.len == 0 || (value.len <= 2 && bytes[0] == '.' && bytes[value.len - 1] == '.');
+    return !only_dots;
 }
 
 static int bad_segment(struct problem *problem, const char *name)

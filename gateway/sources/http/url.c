@@ -75,9 +75,10 @@ static int parse(const struct url *from, const char *text, struct arena *arena, 
     if (code != CURLUE_OK)
         return code == CURLUE_OUT_OF_MEMORY ? -ENOMEM : -EPERM;
     int r = read_parts(url, arena);
-    if (r == 0)
-        *out = url;
-    return r;
+    if (r < 0)
+        return r;
+    *out = url;
+    return 0;
 }
 
 static const char *find_base_fault(const char *text)
