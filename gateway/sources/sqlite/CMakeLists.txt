@@ -13,3 +13,11 @@ add_executable(sluis-sql helper/program/main.c)
 target_link_libraries(sluis-sql PRIVATE sluis_sql_helper)
 set_target_properties(sluis-sql PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SLUIS_LIBEXEC})
 add_dependencies(sluis_source_sqlite sluis-sql)
+
+# Two unit tests are of the helper's own code. Their targets are made later, in tests/unit.
+if(SLUIS_TESTS)
+  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR}
+    CALL target_link_libraries source_sqlite_test_confine PRIVATE sluis_sql_helper)
+  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR}
+    CALL target_link_libraries source_sqlite_test_grants PRIVATE sluis_sql_helper)
+endif()
