@@ -14,7 +14,8 @@
 
 enum {
     MAX_IDLE = 8,
-    MAX_BUSY = 32
+    MAX_BUSY = 32,
+    SEND_BUFFER_BYTES = 4 << 20
 };
 
 /* A sanitizer's report must be seen. Otherwise a helper has no way into the gateway's log. */
@@ -56,7 +57,9 @@ static int helper_start(const struct sql_pool *pool, const struct stat *database
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0)
         return negative_errno();
     AUTO_CLOSE int our_socket = sockets[0], their_socket = sockets[1];
-    if (pipe2(lifeline, O_CLOEXEC) < 0)
+    /* With room for a batch, the helper reads the next one while the gateway hashes this one. */
+    if (setsockopt(their_socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int)) < 0 ||
+        pipe2(lifeline, O_CLOEXEC) < 0)
         return negative_errno();
     AUTO_CLOSE int their_lifeline = lifeline[0], our_lifeline = lifeline[1];
 

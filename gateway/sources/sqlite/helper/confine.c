@@ -55,11 +55,12 @@ static const struct rule rules[] = {
     {SCMP_SYS(clock_nanosleep), "waiting for a writer", {0}},
     {SCMP_SYS(nanosleep), "the same, in other C libraries", {0}},
     {SCMP_SYS(restart_syscall), "going on with that wait after a stop", {0}},
+    {SCMP_SYS(getpid), "SQLite keeps its random seed only while this stays the same", {0}},
+    {SCMP_SYS(sysinfo), "qsort picks its method by the size of memory", {0}},
     {SCMP_SYS(exit_group), "ending", {0}},
 #ifdef SLUIS_SANITIZED
     {SCMP_SYS(write), "a sanitizer's report", ARGUMENT_IS(0, STDERR_FILENO)},
     {SCMP_SYS(sigaltstack), "AddressSanitizer asks where the stack is", {0}},
-    {SCMP_SYS(getpid), "the report's heading", {0}},
 #endif
 };
 

@@ -30,25 +30,33 @@ static int start_table(sqlite3_stmt *statement, struct table_sink sink, struct t
 }
 
 /* False when SQLite has no memory to give the value in. */
+static bool put_bytes(struct table_writer *writer, size_t column, enum table_tag tag, sqlite3_value *value)
+{
+    bool is_empty_blob = tag == TABLE_BLOB && sqlite3_value_bytes(value) == 0; /* which has no address */
+    const void *data = tag == TABLE_TEXT ? sqlite3_value_text(value) : sqlite3_value_blob(value);
+    if (!data && !is_empty_blob)
+        return false;
+    table_put_bytes(writer, column, tag, data, (size_t)sqlite3_value_bytes(value));
+    return true;
+}
+
 static bool put_cell(struct table_writer *writer, size_t column, sqlite3_value *value)
 {
-    int type = sqlite3_value_type(value);
-    if (type == SQLITE_INTEGER) {
+    switch (sqlite3_value_type(value)) {
+    case SQLITE_TEXT:
+        return put_bytes(writer, column, TABLE_TEXT, value);
+    case SQLITE_BLOB:
+        return put_bytes(writer, column, TABLE_BLOB, value);
+    case SQLITE_INTEGER:
         table_put_integer(writer, column, sqlite3_value_int64(value));
-    } else if (type == SQLITE_FLOAT) {
+        return true;
+    case SQLITE_FLOAT:
         table_put_real(writer, column, sqlite3_value_double(value));
-    } else if (type == SQLITE_NULL) {
+        return true;
+    default:
         table_put_null(writer, column);
-    } else {
-        bool is_text = type == SQLITE_TEXT;
-        /* An empty blob has no address either, so its length is asked first. */
-        size_t len = (size_t)sqlite3_value_bytes(value);
-        const void *data = is_text ? sqlite3_value_text(value) : len ? sqlite3_value_blob(value) : "";
-        if (!data)
-            return false;
-        table_put_bytes(writer, column, is_text ? TABLE_TEXT : TABLE_BLOB, data, len);
+        return true;
     }
-    return true;
 }
 
 static int put_row(struct table_writer *writer, sqlite3_stmt *statement, struct failure *failure)
