@@ -8,7 +8,6 @@ enum {
     MATCH_LIMIT = 1000000,
     DEPTH_LIMIT = 100000,
     HEAP_LIMIT_KB = 32 * 1024,
-    BASE_STEPS = 4000000,
     STEPS_PER_BYTE = 8
 };
 
@@ -61,9 +60,9 @@ static int spend_step(pcre2_callout_block *step, void *data)
     return 0;
 }
 
-int pattern_match(const struct pattern *pattern, const char *subject, size_t len)
+int pattern_match(const struct pattern *pattern, const char *subject, size_t len, size_t *steps_left)
 {
-    struct budget budget = {.steps_left = BASE_STEPS + STEPS_PER_BYTE * len};
+    struct budget budget = {.steps_left = *steps_left + STEPS_PER_BYTE * len};
     pcre2_match_context *context = pcre2_match_context_create(NULL);
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
     int r = PCRE2_ERROR_NOMEMORY;
@@ -76,6 +75,7 @@ int pattern_match(const struct pattern *pattern, const char *subject, size_t len
     }
     pcre2_match_data_free(match);
     pcre2_match_context_free(context);
+    *steps_left = budget.steps_left;
     if (r >= 0 || r == PCRE2_ERROR_NOMATCH)
         return r >= 0;
     return r == PCRE2_ERROR_NOMEMORY ? -ENOMEM : -E2BIG;

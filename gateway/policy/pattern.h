@@ -3,6 +3,10 @@
 
 #include "gateway/base/arena.h"
 
+enum {
+    PATTERN_STEPS = 4000000 /* the work that one value may cause, beyond a few steps for each of its bytes */
+};
+
 struct pattern;
 
 struct pattern_fault {
@@ -14,5 +18,6 @@ struct pattern_fault {
 MUST_CHECK int pattern_compile(const char *text, struct arena *arena, const struct pattern **out,
                                struct pattern_fault *fault);
 
-/* Gives 1 for a match, 0 for none, -E2BIG if deciding takes too much work, or -ENOMEM. */
-MUST_CHECK int pattern_match(const struct pattern *pattern, const char *subject, size_t len);
+/* Gives 1 for a match, 0 for none, -E2BIG if deciding takes more than *steps_left, or -ENOMEM. */
+MUST_CHECK int pattern_match(const struct pattern *pattern, const char *subject, size_t len,
+                             size_t *steps_left);

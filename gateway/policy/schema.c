@@ -25,31 +25,38 @@ static const struct {
                        BIT(JSON_STRING) | BIT(JSON_NUMBER) | BIT(JSON_BOOLEAN)},
 };
 
-PRINTF_LIKE(2) static int refuse(struct schema_misfit *misfit, const char *format, ...)
+struct check {
+    struct schema_misfit misfit;
+    size_t steps_left; /* one allowance for all the items of a list, or a long list would multiply it */
+};
+
+static int check_value(const struct param_schema *schema, struct json value, struct check *check);
+
+PRINTF_LIKE(2) static int refuse(struct check *check, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    vsnprintf(misfit->reason, sizeof misfit->reason, format, args);
+    vsnprintf(check->misfit.reason, sizeof check->misfit.reason, format, args);
     va_end(args);
     return -EINVAL;
 }
 
-static int check_number(const struct param_schema *schema, struct json value, struct schema_misfit *misfit)
+static int check_number(const struct param_schema *schema, struct json value, struct check *check)
 {
     int64_t integer = 0;
     double number = 0;
     bool whole = schema->type == SCHEMA_INTEGER;
     int r = whole ? json_integer(value, &integer) : json_double(value, &number);
     if (r == -EINVAL)
-        return refuse(misfit, "must be an integer, not a fraction");
+        return refuse(check, "must be an integer, not a fraction");
     if (schema->minimum.text && decimal_compare(value, schema->minimum) < 0)
-        return refuse(misfit, "is below the minimum of %.*s", (int)schema->minimum.len, schema->minimum.text);
+        return refuse(check, "is below the minimum of %.*s", (int)schema->minimum.len, schema->minimum.text);
     if (schema->maximum.text && decimal_compare(value, schema->maximum) > 0)
-        return refuse(misfit, "is above the maximum of %.*s", (int)schema->maximum.len, schema->maximum.text);
-    return r == -ERANGE ? refuse(misfit, "doesn't fit in a 64-bit %s", whole ? "integer" : "float") : r;
+        return refuse(check, "is above the maximum of %.*s", (int)schema->maximum.len, schema->maximum.text);
+    return r == -ERANGE ? refuse(check, "doesn't fit in a 64-bit %s", whole ? "integer" : "float") : r;
 }
 
-static int check_string(const struct param_schema *schema, struct json value, struct schema_misfit *misfit)
+static int check_string(const struct param_schema *schema, struct json value, struct check *check)
 {
     AUTO_ARENA struct arena arena = {0};
     size_t len = 0;
@@ -57,26 +64,27 @@ static int check_string(const struct param_schema *schema, struct json value, st
     if (!text)
         return -ENOMEM;
     if (utf8_count(text, len) > schema->max_length)
-        return refuse(misfit, "is longer than %" PRIu64 " characters", schema->max_length);
+        return refuse(check, "is longer than %" PRIu64 " characters", schema->max_length);
     if (schema->has_format && !format_accepts(schema->format, text, len))
-        return refuse(misfit, "is not a valid %s", format_names[schema->format]);
+        return refuse(check, "is not a valid %s", format_names[schema->format]);
 
-    int r = schema->pattern ? pattern_match(schema->pattern, text, len) : 1;
+    int r = schema->pattern ? pattern_match(schema->pattern, text, len, &check->steps_left) : 1;
     if (r == -E2BIG)
-        return refuse(misfit, "takes too much work to match against its pattern");
+        return refuse(check, "takes too much work to match against its pattern");
     if (r == 0)
-        return refuse(misfit, "doesn't match its pattern");
+        return refuse(check, "doesn't match its pattern");
     return r < 0 ? r : 0;
 }
 
-static int check_items(const struct param_schema *items, struct json list, struct schema_misfit *misfit)
+static int check_items(const struct param_schema *items, struct json list, struct check *check)
 {
     size_t index = 0;
     for (struct json_cursor item = json_cursor(list); json_next(&item); index++) {
-        struct schema_misfit inner;
-        int r = schema_check(items, item.value, &inner);
-        if (r < 0)
-            return r == -EINVAL ? refuse(misfit, "has an item [%zu] that %s", index, inner.reason) : r;
+        int r = check_value(items, item.value, check);
+        if (r == 0)
+            continue;
+        struct schema_misfit of_item = check->misfit;
+        return r == -EINVAL ? refuse(check, "has an item [%zu] that %s", index, of_item.reason) : r;
     }
     return 0;
 }
@@ -100,18 +108,26 @@ static bool is_among(struct json value, struct json choices)
     return false;
 }
 
-int schema_check(const struct param_schema *schema, struct json value, struct schema_misfit *misfit)
+static int check_value(const struct param_schema *schema, struct json value, struct check *check)
 {
     enum json_type type = json_type(value);
     if (!(types[schema->type].json_types & BIT(type)))
-        return refuse(misfit, "must be %s, not %s", types[schema->type].name, json_type_name(type));
+        return refuse(check, "must be %s, not %s", types[schema->type].name, json_type_name(type));
     if (schema->choices.text && !is_among(value, schema->choices))
-        return refuse(misfit, "is not one of the allowed values");
+        return refuse(check, "is not one of the allowed values");
     if (type == JSON_NUMBER)
-        return check_number(schema, value, misfit);
+        return check_number(schema, value, check);
     if (type == JSON_STRING)
-        return check_string(schema, value, misfit);
-    return schema->items ? check_items(schema->items, value, misfit) : 0;
+        return check_string(schema, value, check);
+    return schema->items ? check_items(schema->items, value, check) : 0;
+}
+
+int schema_check(const struct param_schema *schema, struct json value, struct schema_misfit *misfit)
+{
+    struct check check = {.steps_left = PATTERN_STEPS};
+    int r = check_value(schema, value, &check);
+    *misfit = check.misfit;
+    return r;
 }
 
 static void append_normalised(const struct param_schema *schema, struct json value, struct buf *out)

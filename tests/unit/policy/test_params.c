@@ -145,6 +145,17 @@ TEST(a_costly_match_is_refused_even_if_it_would_succeed)
     assert_judged("'type': 'string', 'pattern': '^[0-9]+!$'", run, true);
 }
 
+TEST(the_items_of_a_list_share_one_allowance_of_work)
+{
+    const char *schema = "'type': 'array', 'items': {'type': 'string', 'pattern': '^(0+)+$|!'}";
+    AUTO_ARENA struct arena arena = {0};
+    const char *items = "'00000000000000!'";
+    assert_judged(schema, arena_printf(&arena, "[%s]", items), true);
+    for (int doublings = 0; doublings < 10; doublings++)
+        items = arena_printf(&arena, "%s,%s", items, items);
+    assert_holds(bind_one(schema, arena_printf(&arena, "[%s]", items), &arena), "too much work");
+}
+
 TEST(formats_are_enforced)
 {
     assert_divides("'type': 'string', 'format': 'date'", "['2024-02-29', '2000-02-29', '2026-12-31']",
@@ -209,6 +220,7 @@ int main(void)
         cmocka_unit_test(length_counts_characters),
         cmocka_unit_test(patterns_follow_json_schema),
         cmocka_unit_test(a_costly_match_is_refused_even_if_it_would_succeed),
+        cmocka_unit_test(the_items_of_a_list_share_one_allowance_of_work),
         cmocka_unit_test(formats_are_enforced),
         cmocka_unit_test(values_are_given_or_default_or_absent),
         cmocka_unit_test(a_refusal_says_which_and_why_and_what_fits),
