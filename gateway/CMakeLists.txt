@@ -2,4 +2,21 @@ sluis_library(sluis_base base sluis_common PkgConfig::CJSON PkgConfig::CRYPTO Th
 sluis_library(sluis_policy policy sluis_base PkgConfig::PCRE2)
 sluis_library(sluis_source_http sources/http sluis_sources PkgConfig::CURL)
 add_subdirectory(sources/sqlite)
-sluis_library(sluis_sources sources sluis_policy)
+sluis_library(sluis_sources sources sluis_policy sluis_source_http sluis_source_sqlite)
+
+sluis_library(sluis_cgroups backends/cgroups sluis_base)
+sluis_library(sluis_native backends/native sluis_cgroups sluis_policy)
+sluis_library(sluis_backends backends sluis_native)
+add_executable(sluis-sweeper backends/cgroups/sweeper/main.c)
+target_link_libraries(sluis-sweeper PRIVATE sluis_cgroups)
+set_target_properties(sluis-sweeper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SLUIS_LIBEXEC})
+
+sluis_library(sluis_state state sluis_base PkgConfig::SQLITE)
+sluis_library(sluis_run run sluis_sources sluis_backends sluis_state)
+sluis_library(sluis_api api sluis_run PkgConfig::MICROHTTPD)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(sluis ${cli_sources})
+target_link_libraries(sluis PRIVATE sluis_api)
+set_target_properties(sluis PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(sluis sluis-evaluator sluis-sql sluis-sweeper)

@@ -1,6 +1,7 @@
 #include "gateway/base/problem.h"
 
 #include "common/utf8.h"
+#include "gateway/base/json_writer.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -65,12 +66,21 @@ const char *problem_code_name(enum problem_code code)
     return codes[code].name;
 }
 
-const char *problem_title(enum problem_code code)
-{
-    return codes[code].title;
-}
-
 unsigned problem_http_status(enum problem_code code)
 {
     return codes[code].http_status;
+}
+
+void problem_write_members(const struct problem *problem, struct json_writer *writer)
+{
+    char type[64];
+    snprintf(type, sizeof type, "urn:sluis:problem:%s", codes[problem->code].name);
+    json_put_text(writer, "type", type);
+    json_put_text(writer, "title", codes[problem->code].title);
+    json_put_integer(writer, "status", codes[problem->code].http_status);
+    json_put_text(writer, "code", codes[problem->code].name);
+    json_put_text(writer, "detail", problem->detail);
+    json_put_text(writer, "hint", problem->hint[0] ? problem->hint : NULL);
+    if (problem->input[0])
+        json_put_text(writer, "input", problem->input);
 }

@@ -51,5 +51,8 @@ static inline int problem_result(void)
 void problem_blame_input(struct problem *problem, const char *input_name);
 
 const char *problem_code_name(enum problem_code code);
-const char *problem_title(enum problem_code code);
 unsigned problem_http_status(enum problem_code code);
+
+/* Adds the members of RFC 9457, and code, hint and input, to an open object. */
+struct json_writer;
+void problem_write_members(const struct problem *problem, struct json_writer *writer);

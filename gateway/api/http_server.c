@@ -1,0 +1,321 @@
+#include "gateway/api/http_server.h"
+
+#include "gateway/api/connections.h"
+#include "gateway/base/wait.h"
+
+#include <inttypes.h>
+#include <microhttpd.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+enum {
+    /* libmicrohttpd's own timeout counts only silence, which a client that drips bytes never reaches. */
+    IDLE_MS = 120000,
+    HEADERS_MS = 20000,
+    BODY_MS = 120000,
+    RESPONSE_MS = 600000,
+    THREAD_STACK_BYTES = 1024 * 1024
+};
+
+struct http_server {
+    struct MHD_Daemon *daemon;
+    struct http_handler handler;
+    struct http_server_limits limits;
+    struct connections connections;
+    int listen_fd, cancel_fd;
+    atomic_bool is_draining;
+    atomic_size_t requests;
+    atomic_uint_fast64_t held_bytes;
+};
+
+struct exchange {
+    struct http_exchange public;
+    struct MHD_Connection *link;
+    struct MHD_Response *response;
+    unsigned status;
+    uint64_t received_bytes, held_bytes;
+};
+
+static void allow_time(struct MHD_Connection *link, uint64_t ms)
+{
+    connection_allow_time(MHD_get_connection_info(link, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+                          ms);
+}
+
+static int socket_of(struct MHD_Connection *link)
+{
+    return MHD_get_connection_info(link, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+const char *http_header(const struct http_exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(((const struct exchange *)exchange)->link, MHD_HEADER_KIND, name);
+}
+
+void http_add_header(struct http_exchange *public, const char *name, const char *value)
+{
+    struct exchange *exchange = (struct exchange *)public;
+    if (exchange->response && MHD_add_response_header(exchange->response, name, value) != MHD_YES) {
+        MHD_destroy_response(exchange->response);
+        exchange->response = NULL;
+    }
+}
+
+void http_respond(struct http_exchange *public, unsigned status, const char *media_type, const char *data,
+                  size_t len, void (*release)(void *), void *owner)
+{
+    struct exchange *exchange = (struct exchange *)public;
+    exchange->status = status;
+    exchange->response =
+        MHD_create_response_from_buffer_with_free_callback_cls(len, (void *)data, release, owner);
+    if (!exchange->response)
+        release(owner);
+    http_add_header(public, "Content-Type", media_type);
+    http_add_header(public, "X-Content-Type-Options", "nosniff");
+    http_add_header(public, "Cache-Control", "no-store");
+}
+
+static const char *const single_headers[] = {"Host",         "Authorization",  "Origin",
+                                             "Content-Type", "Content-Length", "Transfer-Encoding"};
+
+static enum MHD_Result count_header(void *counts, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
+{
+    (void)kind, (void)value;
+    for (size_t i = 0; i < ARRAY_LEN(single_headers); i++)
+        ((unsigned *)counts)[i] += strcasecmp(name, single_headers[i]) == 0;
+    return MHD_YES;
+}
+
+/* libmicrohttpd lets these through, and a proxy in front might read them differently. */
+static int check_framing(struct exchange *exchange)
+{
+    struct problem *problem = &exchange->public.problem;
+    unsigned counts[ARRAY_LEN(single_headers)] = {0};
+    MHD_get_connection_values(exchange->link, MHD_HEADER_KIND, count_header, counts);
+    for (size_t i = 0; i < ARRAY_LEN(single_headers); i++)
+        if (counts[i] > 1)
+            return problem_set(problem, PROBLEM_INVALID_REQUEST, "The %s header is repeated.",
+                               single_headers[i]);
+
+    const char *encoding = http_header(&exchange->public, "Transfer-Encoding");
+    if (encoding &&
+        (strcasecmp(encoding, "chunked") != 0 || http_header(&exchange->public, "Content-Length")))
+        return problem_set(problem, PROBLEM_INVALID_REQUEST,
+                           "Transfer-Encoding can only be \"chunked\", and not beside Content-Length.");
+    return 0;
+}
+
+static void refuse_as_too_large(struct http_exchange *public)
+{
+    public->is_refused = true;
+    if (public->body_limit == 0) {
+        problem_set(&public->problem, PROBLEM_INVALID_REQUEST, "This route takes no body.");
+        return;
+    }
+    problem_set(&public->problem, PROBLEM_REQUEST_TOO_LARGE,
+                "The request is larger than the request_mb limit of %llu MB.", public->body_limit / MEGABYTE);
+    problem_hint(&public->problem, "Have large data fetched from a source rather than sending it along.");
+}
+
+/* A refused request's body is read and dropped up to this size. Many clients read no reply until they have
+ * sent all. */
+static uint64_t patience_bytes(const struct exchange *exchange)
+{
+    return MEGABYTE + 4 * (uint64_t)exchange->public.body_limit;
+}
+
+static enum MHD_Result answer(struct http_server *server, struct exchange *exchange)
+{
+    struct http_exchange *public = &exchange->public;
+    allow_time(exchange->link, CONNECTION_NO_DEADLINE);
+    AUTO_CLOSE int cancel_fd = wait_cancel_on(socket_of(exchange->link), POLLRDHUP, server->cancel_fd);
+    public->cancel_fd = cancel_fd;
+    if (cancel_fd < 0 && !public->is_refused) {
+        public->is_refused = true;
+        problem_set(&public->problem, PROBLEM_BUSY, "The gateway can't take a request: %s.",
+                    strerror(-cancel_fd));
+    }
+    server->handler.answer(server->handler.context, public);
+    buf_free(&public->body);
+    atomic_fetch_sub(&server->held_bytes, exchange->held_bytes);
+    exchange->held_bytes = 0;
+
+    allow_time(exchange->link, RESPONSE_MS);
+    return exchange->response ? MHD_queue_response(exchange->link, exchange->status, exchange->response)
+                              : MHD_NO;
+}
+
+static enum MHD_Result begin(struct http_server *server, struct exchange *exchange)
+{
+    struct http_exchange *public = &exchange->public;
+    public->is_refused = check_framing(exchange) < 0;
+    /* An answer in the first call closes the connection, which is right when the body's end is in doubt. */
+    if (public->is_refused)
+        return answer(server, exchange);
+    server->handler.admit(server->handler.context, public);
+    public->body = buf_with_limit(public->body_limit);
+    if (!public->is_refused && server->is_draining) {
+        public->is_refused = true;
+        problem_set(&public->problem, PROBLEM_EVALUATOR_UNAVAILABLE, "The gateway is stopping.");
+    }
+
+    const char *length = http_header(public, "Content-Length");
+    uint64_t announced = length ? strtoull(length, NULL, 10) : 0;
+    if (!public->is_refused && announced > public->body_limit)
+        refuse_as_too_large(public);
+    if (public->is_refused && (announced > patience_bytes(exchange) || http_header(public, "Expect")))
+        return answer(server, exchange);
+    allow_time(exchange->link, public->is_refused ? HEADERS_MS : BODY_MS);
+    return MHD_YES;
+}
+
+static void keep_body(struct http_server *server, struct exchange *exchange, const char *data, size_t len)
+{
+    struct http_exchange *public = &exchange->public;
+    exchange->held_bytes += len;
+    bool has_room = atomic_fetch_add(&server->held_bytes, len) + len <= server->limits.held_body_bytes;
+    int r = has_room ? buf_append(&public->body, data, len) : -ENOMEM;
+    if (r == -EMSGSIZE) {
+        refuse_as_too_large(public);
+    } else if (r < 0) {
+        public->is_refused = true;
+        problem_set(&public->problem, PROBLEM_BUSY,
+                    "The gateway holds as many bytes of waiting requests as it can.");
+    }
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *link, const char *path,
+                                  const char *method, const char *version, const char *data, size_t *len,
+                                  void **state)
+{
+    (void)version;
+    struct http_server *server = context;
+    struct exchange *exchange = *state;
+    if (!exchange) {
+        *state = exchange = calloc(1, sizeof *exchange);
+        if (!exchange)
+            return MHD_NO;
+        server->requests++;
+        exchange->link = link;
+        exchange->public.method = method;
+        exchange->public.path = path;
+        return begin(server, exchange);
+    }
+    if (*len == 0)
+        return answer(server, exchange);
+
+    if (!exchange->public.is_refused)
+        keep_body(server, exchange, data, *len);
+    exchange->received_bytes += *len;
+    *len = 0;
+    return exchange->received_bytes > patience_bytes(exchange) ? MHD_NO : MHD_YES;
+}
+
+static void *on_request_line(void *context, const char *target, struct MHD_Connection *link)
+{
+    (void)context, (void)target;
+    allow_time(link, HEADERS_MS);
+    return NULL;
+}
+
+static void on_request_end(void *context, struct MHD_Connection *link, void **state,
+                           enum MHD_RequestTerminationCode why)
+{
+    (void)why;
+    struct http_server *server = context;
+    struct exchange *exchange = *state;
+    if (!exchange)
+        return;
+    allow_time(link, IDLE_MS);
+    if (exchange->response)
+        MHD_destroy_response(exchange->response);
+    buf_free(&exchange->public.body);
+    atomic_fetch_sub(&server->held_bytes, exchange->held_bytes);
+    server->requests--;
+    free(exchange);
+    *state = NULL;
+}
+
+static void on_connection(void *context, struct MHD_Connection *link, void **connection,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct http_server *server = context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *connection = connections_add(&server->connections, socket_of(link), HEADERS_MS);
+    else
+        connections_remove(&server->connections, *connection);
+}
+
+/* Routes are matched on the path as it was sent, so that an encoded slash is never a separator. */
+static size_t leave_encoded(void *context, struct MHD_Connection *link, char *text)
+{
+    (void)context, (void)link;
+    return strlen(text);
+}
+
+int http_server_start(int listen_fd, const struct http_handler *handler,
+                      const struct http_server_limits *limits, struct http_server **out)
+{
+    AUTO_CLOSE int socket_fd = listen_fd;
+    AUTO_CLOSE int cancel_fd = checked(eventfd(0, EFD_CLOEXEC));
+    struct http_server *server = cancel_fd < 0 ? NULL : malloc(sizeof *server);
+    if (!server)
+        return cancel_fd < 0 ? cancel_fd : -ENOMEM;
+    *server =
+        (struct http_server){.handler = *handler, .limits = *limits, .listen_fd = -1, .cancel_fd = cancel_fd};
+    connections_init(&server->connections);
+
+    /* clang-format off */
+    server->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, socket_fd,
+        MHD_OPTION_CONNECTION_LIMIT, limits->connections,
+        MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
+        MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
+        MHD_OPTION_UNESCAPE_CALLBACK, leave_encoded, server,
+        MHD_OPTION_END);
+    /* clang-format on */
+    if (!server->daemon) {
+        free(server);
+        return negative_errno();
+    }
+    move_fd(&socket_fd);
+    move_fd(&cancel_fd);
+    *out = server;
+    return 0;
+}
+
+void http_server_tick(struct http_server *server)
+{
+    connections_close_late(&server->connections);
+}
+
+size_t http_server_drain(struct http_server *server)
+{
+    if (!atomic_exchange(&server->is_draining, true)) {
+        /* It can be closed only once the daemon has stopped, but new clients are turned away from now. */
+        server->listen_fd = MHD_quiesce_daemon(server->daemon);
+        shutdown(server->listen_fd, SHUT_RDWR);
+    }
+    return server->requests;
+}
+
+void http_server_cancel_requests(struct http_server *server)
+{
+    eventfd_write(server->cancel_fd, 1);
+}
+
+void http_server_stop(struct http_server *server)
+{
+    http_server_cancel_requests(server);
+    MHD_stop_daemon(server->daemon);
+    close_fd(&server->listen_fd);
+    close_fd(&server->cancel_fd);
+    free(server);
+}

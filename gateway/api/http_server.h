@@ -1,0 +1,59 @@
+/* HTTP/1.1 through libmicrohttpd, with a thread for each connection. */
+#pragma once
+
+#include "common/buf.h"
+#include "gateway/base/problem.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct http_server;
+
+/* One request and its response. */
+struct http_exchange {
+    const char *method;
+    const char *path; /* still percent-encoded, and without its query */
+    struct buf body;
+    int cancel_fd; /* readable once the client hangs up or the server stops; set for `answer` */
+
+    /* Set by `admit`. */
+    size_t body_limit;
+    const void *caller;
+
+    /* Set when the request is refused for its framing or its size, or by `admit`. */
+    bool is_refused;
+    struct problem problem;
+};
+
+struct http_handler {
+    void *context;
+    /* Sees the headers before any of the body is kept. It may refuse the request. */
+    void (*admit)(void *context, struct http_exchange *exchange);
+    /* Responds, also to a refused request. */
+    void (*answer)(void *context, struct http_exchange *exchange);
+};
+
+struct http_server_limits {
+    unsigned connections;
+    uint64_t held_body_bytes; /* of all requests together */
+};
+
+/* Takes over `listen_fd`. */
+MUST_CHECK int http_server_start(int listen_fd, const struct http_handler *handler,
+                                 const struct http_server_limits *limits, struct http_server **out);
+
+/* Hangs up on clients that take too long to send a request. Call it every second or so. */
+void http_server_tick(struct http_server *server);
+
+/* Takes no more connections or requests. Gives the number of requests that are still under way. */
+size_t http_server_drain(struct http_server *server);
+void http_server_cancel_requests(struct http_server *server);
+void http_server_stop(struct http_server *server);
+
+/* A request's header, or NULL. Those that decide anything are never repeated in an admitted request. */
+const char *http_header(const struct http_exchange *exchange, const char *name);
+
+/* Sets the response. `release(owner)` is called when `data` is no longer needed. */
+void http_respond(struct http_exchange *exchange, unsigned status, const char *media_type, const char *data,
+                  size_t len, void (*release)(void *), void *owner);
+void http_add_header(struct http_exchange *exchange, const char *name, const char *value);

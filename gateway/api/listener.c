@@ -1,0 +1,55 @@
+#include "gateway/api/listener.h"
+
+#include "gateway/api/browser_guard.h"
+
+#include <netdb.h>
+#include <stdio.h>
+#include <string.h>
+
+static int bind_and_listen(const struct addrinfo *address)
+{
+    AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
+        return negative_errno();
+    return move_fd(&fd);
+}
+
+static int describe(int fd, struct listener *listener)
+{
+    struct sockaddr_storage bound = {0};
+    socklen_t len = sizeof bound;
+    char host[256], port[8];
+    if (getsockname(fd, (struct sockaddr *)&bound, &len) < 0)
+        return negative_errno();
+    if (getnameinfo((struct sockaddr *)&bound, len, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV))
+        return -EINVAL;
+    bool brackets = bound.ss_family == AF_INET6;
+    snprintf(listener->url, sizeof listener->url, "http://%s%s%s:%s", brackets ? "[" : "", host,
+             brackets ? "]" : "", port);
+    listener->is_loopback = host_kind_of(host) == HOST_LOOPBACK;
+    return 0;
+}
+
+int listener_open(const char *address, struct listener *out, struct problem *problem)
+{
+    struct authority parts;
+    if (authority_split(address, &parts) < 0 || !parts.port[0])
+        return problem_set(problem, PROBLEM_INVALID_REQUEST,
+                           "Can't listen on \"%s\": give HOST:PORT, such as 127.0.0.1:8750 or [::1]:8750.",
+                           address);
+    struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found = NULL;
+    int error = getaddrinfo(parts.host, parts.port, &wanted, &found);
+    if (error)
+        return problem_set(problem, PROBLEM_INVALID_REQUEST, "Can't listen on %s: %s.", address,
+                           gai_strerror(error));
+    AUTO_CLOSE int fd = bind_and_listen(found);
+    freeaddrinfo(found);
+
+    int r = fd < 0 ? fd : describe(fd, out);
+    if (r < 0)
+        return problem_set(problem, PROBLEM_INTERNAL, "Can't listen on %s: %s.", address, strerror(-r));
+    out->fd = move_fd(&fd);
+    return 0;
+}

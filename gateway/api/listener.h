@@ -1,0 +1,15 @@
+/* The socket that the gateway listens on. */
+#pragma once
+
+#include "gateway/base/problem.h"
+
+#include <stdbool.h>
+
+struct listener {
+    int fd;
+    bool is_loopback;
+    char url[320]; /* with the port that it got */
+};
+
+/* `address` is HOST:PORT, with an IPv6 host in brackets. Port 0 picks a free one. */
+MUST_CHECK int listener_open(const char *address, struct listener *out, struct problem *problem);

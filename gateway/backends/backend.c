@@ -1,0 +1,320 @@
+#include "gateway/backends/driver.h"
+
+#include "common/clock.h"
+#include "common/evaluator_protocol.h"
+#include "gateway/base/log.h"
+#include "gateway/base/wait.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+enum {
+    READY_TIMEOUT_MS = 30000,
+    CHECK_INTERVAL_MS = 1000,
+    /* Past this, whoever discards an evaluator also clears it up, so that the backlog can't grow for ever. */
+    MOST_DISCARDED = 32
+};
+
+struct evaluator_queue {
+    struct evaluator *first, *last;
+    size_t count;
+};
+
+struct worker {
+    pthread_t thread;
+    pthread_cond_t wake;
+    bool started;
+};
+
+struct backend {
+    const struct backend_driver *driver;
+    void *state;
+    struct evaluator_shape pool_shape;
+    size_t pool_size;
+    struct worker filler, clearer;
+
+    pthread_mutex_t lock; /* of all below */
+    struct evaluator_queue ready, discarded;
+    bool failing, stopping;
+};
+
+static void push(struct evaluator_queue *queue, struct evaluator *evaluator)
+{
+    evaluator->next = NULL;
+    *(queue->count++ ? &queue->last->next : &queue->first) = evaluator;
+    queue->last = evaluator;
+}
+
+static struct evaluator *pop(struct evaluator_queue *queue)
+{
+    struct evaluator *evaluator = queue->first;
+    if (evaluator) {
+        queue->first = evaluator->next;
+        queue->count--;
+    }
+    return evaluator;
+}
+
+static struct evaluator_shape shape_of(const struct limits *limits)
+{
+    return (struct evaluator_shape){limits->cpus, limits->processes, limits->scratch_mb};
+}
+
+static void destroy(struct evaluator *evaluator)
+{
+    evaluator->driver->kill(evaluator);
+    close_fd(&evaluator->stream_fd);
+    frame_reader_free(&evaluator->stream);
+    evaluator->driver->destroy(evaluator);
+}
+
+static int await_ready(struct evaluator *evaluator, struct problem *problem)
+{
+    uint64_t deadline_ns = clock_deadline_ns(READY_TIMEOUT_MS);
+    struct frame frame = {0};
+    int r;
+    while ((r = frame_reader_next(&evaluator->stream, &frame)) == 0) {
+        r = wait_for(evaluator->stream_fd, POLLIN, -1, deadline_ns);
+        if (r >= 0)
+            r = frame_reader_fill(&evaluator->stream, evaluator->stream_fd);
+        if (r <= 0)
+            return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "A new evaluator didn't come up: %s.",
+                               r == 0 ? "it ended" : strerror(-r));
+    }
+    if (r > 0 && frame.type == EVALUATOR_READY)
+        return 0;
+    return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "A new evaluator failed: %.*s.",
+                       frame.type == EVALUATOR_FAILED ? (int)frame.len : 0, frame.data ? frame.data : "");
+}
+
+static int make(struct backend *backend, const struct evaluator_shape *shape, struct evaluator **out,
+                struct problem *problem)
+{
+    struct evaluator *evaluator = NULL;
+    int r = backend->driver->make(backend->state, shape, &evaluator, problem);
+    if (r < 0)
+        return r;
+    evaluator->driver = backend->driver;
+    evaluator->shape = *shape;
+    evaluator->stream = frame_reader_new();
+    r = await_ready(evaluator, problem);
+    if (r < 0)
+        destroy(evaluator);
+    else
+        *out = evaluator;
+    return r;
+}
+
+/* Tells the operator when making evaluators starts and stops failing, but not each time between. */
+static int make_and_report(struct backend *backend, const struct evaluator_shape *shape,
+                           struct evaluator **out, struct problem *problem)
+{
+    int r = make(backend, shape, out, problem);
+    pthread_mutex_lock(&backend->lock);
+    bool changed = backend->failing != (r < 0);
+    backend->failing = r < 0;
+    pthread_mutex_unlock(&backend->lock);
+    if (changed && r < 0)
+        log_problem(problem);
+    else if (changed)
+        log_line("evaluators are available again");
+    return r;
+}
+
+/* With the lock held. An evaluator that waits has nothing to say, so a stream that can be read is a dead
+ * one's. */
+static void drop_dead(struct backend *backend)
+{
+    for (size_t left = backend->ready.count; left > 0; left--) {
+        struct evaluator *evaluator = pop(&backend->ready);
+        bool dead = poll(&(struct pollfd){.fd = evaluator->stream_fd, .events = POLLIN}, 1, 0) != 0;
+        push(dead ? &backend->discarded : &backend->ready, evaluator);
+        if (dead)
+            pthread_cond_signal(&backend->clearer.wake);
+    }
+}
+
+/* With the lock held, which it lets go meanwhile. Gives false if there is nothing to do for now. */
+static bool add_one(struct backend *backend)
+{
+    drop_dead(backend);
+    if (backend->ready.count >= backend->pool_size && !backend->failing)
+        return false;
+    pthread_mutex_unlock(&backend->lock);
+    struct evaluator *evaluator = NULL;
+    struct problem problem;
+    int r = make_and_report(backend, &backend->pool_shape, &evaluator, &problem);
+    pthread_mutex_lock(&backend->lock);
+    if (r == 0)
+        push(&backend->ready, evaluator);
+    return r == 0;
+}
+
+static void *fill_pool(void *argument)
+{
+    struct backend *backend = argument;
+    pthread_mutex_lock(&backend->lock);
+    while (!backend->stopping) {
+        if (add_one(backend) || backend->stopping)
+            continue;
+        struct timespec next_check = clock_timespec(clock_deadline_ns(CHECK_INTERVAL_MS));
+        pthread_cond_clockwait(&backend->filler.wake, &backend->lock, CLOCK_MONOTONIC, &next_check);
+    }
+    pthread_mutex_unlock(&backend->lock);
+    return NULL;
+}
+
+static void *clear_discarded(void *argument)
+{
+    struct backend *backend = argument;
+    pthread_mutex_lock(&backend->lock);
+    while (!backend->stopping) {
+        struct evaluator *evaluator = pop(&backend->discarded);
+        if (!evaluator) {
+            pthread_cond_wait(&backend->clearer.wake, &backend->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&backend->lock);
+        destroy(evaluator);
+        pthread_mutex_lock(&backend->lock);
+    }
+    pthread_mutex_unlock(&backend->lock);
+    return NULL;
+}
+
+static int start_worker(struct backend *backend, struct worker *worker, void *(*work)(void *),
+                        struct problem *problem)
+{
+    /* The thread inherits this mask, and so leaves signals to the main one. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&worker->thread, NULL, work, backend);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    worker->started = error == 0;
+    return error ? problem_set(problem, PROBLEM_INTERNAL, "Can't start a thread: %s.", strerror(error)) : 0;
+}
+
+int backend_check(const struct policy *policy, const char *state_folder, struct problem *problem)
+{
+    return native_driver.check(policy, state_folder, problem);
+}
+
+static int start_pool(struct backend *backend, struct problem *problem)
+{
+    struct evaluator *first = NULL;
+    int r = make(backend, &backend->pool_shape, &first, problem);
+    if (r < 0)
+        return r;
+    push(&backend->ready, first);
+    r = start_worker(backend, &backend->clearer, clear_discarded, problem);
+    return r < 0 ? r : start_worker(backend, &backend->filler, fill_pool, problem);
+}
+
+int backend_start(const struct policy *policy, const char *state_folder, enum backend_use use,
+                  struct backend **out, struct problem *problem)
+{
+    struct backend *backend = malloc(sizeof *backend);
+    if (!backend)
+        return problem_no_memory(problem);
+    *backend = (struct backend){.driver = &native_driver,
+                                .pool_shape = shape_of(&policy->limits),
+                                .pool_size = use == BACKEND_FOR_ONE_RUN ? 0 : policy->evaluator.pool,
+                                .filler.wake = PTHREAD_COND_INITIALIZER,
+                                .clearer.wake = PTHREAD_COND_INITIALIZER,
+                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    int r = backend->driver->start(policy, state_folder, use, &backend->state, problem);
+    if (r == 0)
+        r = start_pool(backend, problem);
+    if (r < 0)
+        backend_stop(backend);
+    else
+        *out = backend;
+    return r;
+}
+
+void backend_stop(struct backend *backend)
+{
+    if (!backend)
+        return;
+    struct worker *workers[] = {&backend->filler, &backend->clearer};
+    pthread_mutex_lock(&backend->lock);
+    backend->stopping = true;
+    pthread_mutex_unlock(&backend->lock);
+    for (size_t i = 0; i < ARRAY_LEN(workers); i++) {
+        pthread_cond_signal(&workers[i]->wake);
+        if (workers[i]->started)
+            pthread_join(workers[i]->thread, NULL);
+    }
+
+    for (struct evaluator *evaluator; (evaluator = pop(&backend->ready));) {
+        backend->driver->kill(evaluator);
+        push(&backend->discarded, evaluator);
+    }
+    for (struct evaluator *evaluator; (evaluator = pop(&backend->discarded));)
+        destroy(evaluator);
+    if (backend->state)
+        backend->driver->stop(backend->state);
+    free(backend);
+}
+
+int backend_take(struct backend *backend, const struct limits *limits, struct evaluator **out,
+                 struct problem *problem)
+{
+    struct evaluator_shape shape = shape_of(limits);
+    struct evaluator *evaluator = NULL;
+    if (memcmp(&shape, &backend->pool_shape, sizeof shape) == 0) {
+        pthread_mutex_lock(&backend->lock);
+        drop_dead(backend);
+        evaluator = pop(&backend->ready);
+        /* While plenty are left, the refill waits for the run's end rather than compete with it for a core.
+         */
+        if (backend->ready.count * 2 < backend->pool_size)
+            pthread_cond_signal(&backend->filler.wake);
+        pthread_mutex_unlock(&backend->lock);
+    }
+    if (!evaluator)
+        return make_and_report(backend, &shape, out, problem);
+    *out = evaluator;
+    return 0;
+}
+
+void backend_discard(struct backend *backend, struct evaluator *evaluator)
+{
+    backend->driver->kill(evaluator);
+    pthread_mutex_lock(&backend->lock);
+    bool queued = backend->discarded.count < MOST_DISCARDED;
+    if (queued)
+        push(&backend->discarded, evaluator);
+    pthread_mutex_unlock(&backend->lock);
+    pthread_cond_signal(&backend->clearer.wake);
+    pthread_cond_signal(&backend->filler.wake);
+    if (!queued)
+        destroy(evaluator);
+}
+
+bool backend_is_ready(struct backend *backend)
+{
+    pthread_mutex_lock(&backend->lock);
+    bool ready = !backend->failing;
+    pthread_mutex_unlock(&backend->lock);
+    return ready;
+}
+
+void backend_describe(struct backend *backend, struct json_writer *writer)
+{
+    json_put_text(writer, "backend", backend->driver->name);
+    backend->driver->describe(backend->state, writer);
+}
+
+int evaluator_limit_memory(struct evaluator *evaluator, uint64_t limit_bytes)
+{
+    return evaluator->driver->limit_memory(evaluator, limit_bytes);
+}
+
+int evaluator_ran_out_of_memory(struct evaluator *evaluator)
+{
+    return evaluator->driver->ran_out_of_memory(evaluator);
+}

@@ -1,0 +1,58 @@
+/* Where evaluators come from: the policy's backend, with a pool made ahead of need. Any thread may call
+ * these. */
+#pragma once
+
+#include "common/frame.h"
+#include "gateway/policy/policy.h"
+
+struct backend;
+
+enum backend_use {
+    BACKEND_FOR_MANY_RUNS,
+    BACKEND_FOR_ONE_RUN /* prepares nothing ahead */
+};
+
+/* The limits that are fixed when an evaluator is made. */
+struct evaluator_shape {
+    uint64_t cpus, processes, scratch_mb;
+};
+
+/* One confined container that waits for its bundle. Each backend has its own struct that starts with this. */
+struct evaluator {
+    const struct backend_driver *driver;
+    struct evaluator_shape shape;
+    int stream_fd;
+    struct frame_reader stream;
+    struct evaluator *next; /* in the pool's lists */
+};
+
+/* Finds, without starting an evaluator, what would keep the backend from starting: an interpreter that
+ * doesn't run, or a secret or the state in an evaluator's sight. */
+MUST_CHECK int backend_check(const struct policy *policy, const char *state_folder, struct problem *problem);
+
+/* Succeeds only once it has made an evaluator with every layer. */
+MUST_CHECK int backend_start(const struct policy *policy, const char *state_folder, enum backend_use use,
+                             struct backend **out, struct problem *problem);
+
+/* Call it when no run is left. Leaves no process or cgroup behind. */
+void backend_stop(struct backend *backend);
+
+/* An evaluator that no code has run in, from the pool or made now. */
+MUST_CHECK int backend_take(struct backend *backend, const struct limits *limits, struct evaluator **out,
+                            struct problem *problem);
+
+/* Kills the evaluator at once, and clears up after it off the caller's path. */
+void backend_discard(struct backend *backend, struct evaluator *evaluator);
+
+/* Whether the last attempt to make an evaluator worked. */
+bool backend_is_ready(struct backend *backend);
+
+/* Adds backend, isolation, python and packages to an open object. */
+void backend_describe(struct backend *backend, struct json_writer *writer);
+
+/* Call it once, before the bundle is sent. */
+MUST_CHECK int evaluator_limit_memory(struct evaluator *evaluator, uint64_t limit_bytes);
+
+/* 1 once the evaluator has gone past its memory limit, as seen from outside it; else 0 or a negative errno.
+ */
+MUST_CHECK int evaluator_ran_out_of_memory(struct evaluator *evaluator);

@@ -1,0 +1,267 @@
+/* The native backend: each evaluator is cloned from the template into new namespaces and a cgroup of its own.
+ */
+#include "gateway/backends/driver.h"
+
+#include "common/clock.h"
+#include "common/landlock.h"
+#include "gateway/backends/cgroups/cgroup.h"
+#include "gateway/backends/native/template.h"
+#include "gateway/backends/native/watchdog.h"
+#include "gateway/base/log.h"
+#include "gateway/base/wait.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+enum {
+    DEATH_TIMEOUT_MS = 10000
+};
+
+struct native {
+    const struct evaluator_policy *policy;
+    enum backend_use use;
+    struct view view;
+    struct cgroup_tree *cgroups;
+
+    pthread_mutex_t lock; /* of the template */
+    struct template template;
+};
+
+struct native_evaluator {
+    struct evaluator base;
+    int pidfd;
+    struct cgroup cgroup;
+    uint64_t soft_memory_bytes; /* 0 where the cgroup limits memory */
+};
+
+static const char *const soft_limit_effects[] = {
+    [CONTROLLER_MEMORY] =
+        "memory is held to its limit by a watchdog, which can be late and misses kernel memory",
+    [CONTROLLER_PIDS] = "processes are limited by an rlimit",
+    [CONTROLLER_CPU] = "cpus is not enforced",
+};
+
+static int check(const struct policy *policy, const char *state_folder, struct problem *problem)
+{
+    struct view view;
+    int r = view_build(policy, state_folder, &view, problem);
+    view_free(&view);
+    return r;
+}
+
+static int settle_for_soft_limits(const struct native *native, struct problem *problem)
+{
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+        if (cgroup_tree_has(native->cgroups, controller))
+            continue;
+        const char *name = controller_name(controller),
+                   *why = cgroup_tree_why_not(native->cgroups, controller);
+        if (!native->policy->allow_soft_limits) {
+            problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "No %s cgroup can be had: %s.", name, why);
+            return problem_hint(problem,
+                                "Run Sluis as root or in a systemd unit with Delegate=yes, or accept "
+                                "weaker limits with \"allow_soft_limits\": true under \"evaluator\".");
+        }
+        if (controller == CONTROLLER_MEMORY && watchdog_check_kernel() < 0)
+            return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
+                               "No memory cgroup can be had (%s), and the soft limit needs a kernel with "
+                               "CONFIG_PROC_CHILDREN.",
+                               why);
+        log_line("soft limit: %s (no %s cgroup: %s)", soft_limit_effects[controller], name, why);
+    }
+    return 0;
+}
+
+static void stop(void *state)
+{
+    struct native *native = state;
+    template_free(&native->template);
+    cgroup_tree_close(native->cgroups);
+    view_free(&native->view);
+    free(native);
+}
+
+static int start(const struct policy *policy, const char *state_folder, enum backend_use use, void **state,
+                 struct problem *problem)
+{
+    struct native *native = malloc(sizeof *native);
+    if (!native)
+        return problem_no_memory(problem);
+    *native = (struct native){.policy = &policy->evaluator,
+                              .use = use,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .template = template_stopped()};
+    int r = view_build(policy, state_folder, &native->view, problem);
+    /* Before the template, since on cgroup v2 the gateway may have to move, and must be alone to do so. */
+    if (r == 0)
+        r = cgroup_tree_open(&native->cgroups, problem);
+    if (r == 0)
+        r = settle_for_soft_limits(native, problem);
+    if (r == 0)
+        r = template_start(&native->template, &native->view, native->policy, use, problem);
+    if (r < 0)
+        stop(native);
+    else
+        *state = native;
+    return r;
+}
+
+static void describe_isolation(const struct native *native, struct json_writer *writer)
+{
+    static const char *const always[] = {"user_namespace",    "pid_namespace",  "mount_namespace",
+                                         "network_namespace", "ipc_namespace",  "uts_namespace",
+                                         "cgroup_namespace",  "read_only_root", "no_capabilities",
+                                         "no_new_privs",      "seccomp"};
+    static const char *const limits[] = {
+        [CONTROLLER_MEMORY] = "memory_mb", [CONTROLLER_PIDS] = "processes", [CONTROLLER_CPU] = "cpus"};
+    static const char *const layers[] = {[CONTROLLER_MEMORY] = "memory_cgroup",
+                                         [CONTROLLER_PIDS] = "pids_cgroup",
+                                         [CONTROLLER_CPU] = "cpu_cgroup"};
+
+    json_begin_object(writer, "isolation");
+    json_begin_array(writer, "layers");
+    for (size_t i = 0; i < ARRAY_LEN(always); i++)
+        json_put_text(writer, NULL, always[i]);
+    if (landlock_version() > 0)
+        json_put_text(writer, NULL, "landlock");
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
+        if (cgroup_tree_has(native->cgroups, controller))
+            json_put_text(writer, NULL, layers[controller]);
+    json_end(writer);
+    json_begin_array(writer, "soft_limits");
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
+        if (!cgroup_tree_has(native->cgroups, controller))
+            json_put_text(writer, NULL, limits[controller]);
+    json_end(writer);
+    json_end(writer);
+}
+
+static void describe(void *state, struct json_writer *writer)
+{
+    static const char *const told[] = {"python", "preloaded", "packages", "packages_omitted"};
+    struct native *native = state;
+    describe_isolation(native, writer);
+    pthread_mutex_lock(&native->lock);
+    for (size_t i = 0; i < ARRAY_LEN(told); i++) {
+        struct json value = json_member(native->template.hello, told[i]);
+        if (value.text)
+            json_put_value(writer, told[i], value);
+    }
+    pthread_mutex_unlock(&native->lock);
+}
+
+static void kill_evaluator(struct evaluator *base)
+{
+    /* The end of pid 1 is the end of every process in its namespace. */
+    const struct native_evaluator *evaluator = (struct native_evaluator *)base;
+    if (evaluator->pidfd >= 0)
+        syscall(SYS_pidfd_send_signal, evaluator->pidfd, SIGKILL, NULL, 0);
+}
+
+static void destroy(struct evaluator *base)
+{
+    struct native_evaluator *evaluator = (struct native_evaluator *)base;
+    if (evaluator->pidfd >= 0 &&
+        wait_for(evaluator->pidfd, POLLIN, -1, clock_deadline_ns(DEATH_TIMEOUT_MS)) < 0)
+        log_line("a killed evaluator hasn't ended after %d ms", DEATH_TIMEOUT_MS);
+    close_fd(&evaluator->pidfd);
+    cgroup_remove(&evaluator->cgroup);
+    free(evaluator);
+}
+
+static int cannot(struct problem *problem, const char *what, int error)
+{
+    return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "Can't %s: %s.", what, strerror(-error));
+}
+
+/* With the lock held. Gives the evaluator's pidfd. */
+static int order_evaluator(struct native *native, const struct evaluator_order *order, const int *fds,
+                           size_t fd_count, struct problem *problem)
+{
+    int pidfd = template_order(&native->template, order, fds, fd_count);
+    if (pidfd == -EPIPE) {
+        if (native->template.launcher.pid)
+            log_line("the evaluator's template has died; starting a new one");
+        template_stop(&native->template);
+        if (template_start(&native->template, &native->view, native->policy, native->use, problem) < 0)
+            return PROBLEM;
+        pidfd = template_order(&native->template, order, fds, fd_count);
+    }
+    return pidfd < 0 ? cannot(problem, "clone an evaluator into new namespaces", pidfd) : pidfd;
+}
+
+static int clone_evaluator(struct native *native, const struct evaluator_shape *shape,
+                           struct native_evaluator *evaluator, struct problem *problem)
+{
+    /* The supervisor is one process more than the code may have. */
+    uint64_t processes = shape->processes + 1;
+    int r = cgroup_create(native->cgroups, processes, shape->cpus, &evaluator->cgroup);
+    if (r < 0)
+        return cannot(problem, "make an evaluator's cgroup", r);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return cannot(problem, "make an evaluator's stream", negative_errno());
+    evaluator->base.stream_fd = ends[0];
+
+    struct evaluator_order order = {.scratch_bytes = shape->scratch_mb * MEGABYTE,
+                                    .process_rlimit =
+                                        cgroup_tree_has(native->cgroups, CONTROLLER_PIDS) ? 0 : processes};
+    int fds[1 + CONTROLLER_COUNT] = {ends[1]};
+    size_t fd_count = 1 + cgroup_move_join_fds(&evaluator->cgroup, fds + 1);
+    pthread_mutex_lock(&native->lock);
+    evaluator->pidfd = order_evaluator(native, &order, fds, fd_count, problem);
+    pthread_mutex_unlock(&native->lock);
+    for (size_t i = 0; i < fd_count; i++)
+        close(fds[i]);
+    return evaluator->pidfd < 0 ? PROBLEM : 0;
+}
+
+static int make(void *state, const struct evaluator_shape *shape, struct evaluator **out,
+                struct problem *problem)
+{
+    struct native_evaluator *evaluator = malloc(sizeof *evaluator);
+    if (!evaluator)
+        return problem_no_memory(problem);
+    *evaluator = (struct native_evaluator){.base.stream_fd = -1, .pidfd = -1};
+    int r = clone_evaluator(state, shape, evaluator, problem);
+    if (r < 0) {
+        close_fd(&evaluator->base.stream_fd);
+        destroy(&evaluator->base);
+        return r;
+    }
+    *out = &evaluator->base;
+    return 0;
+}
+
+static int limit_memory(struct evaluator *base, uint64_t limit_bytes)
+{
+    struct native_evaluator *evaluator = (struct native_evaluator *)base;
+    if (cgroup_tree_has(evaluator->cgroup.tree, CONTROLLER_MEMORY))
+        return cgroup_limit_memory(&evaluator->cgroup, limit_bytes);
+    evaluator->soft_memory_bytes = limit_bytes;
+    return 0;
+}
+
+static int ran_out_of_memory(struct evaluator *base)
+{
+    const struct native_evaluator *evaluator = (struct native_evaluator *)base;
+    return evaluator->soft_memory_bytes ? watchdog_is_past(evaluator->pidfd, evaluator->soft_memory_bytes)
+                                        : cgroup_had_oom_kill(&evaluator->cgroup);
+}
+
+const struct backend_driver native_driver = {
+    .name = "native",
+    .check = check,
+    .start = start,
+    .stop = stop,
+    .describe = describe,
+    .make = make,
+    .limit_memory = limit_memory,
+    .ran_out_of_memory = ran_out_of_memory,
+    .kill = kill_evaluator,
+    .destroy = destroy,
+};

@@ -1,0 +1,140 @@
+#include "gateway/backends/native/view_paths.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_LINKS = 40
+};
+
+bool view_path_is_within(const char *path, const char *folder)
+{
+    size_t len = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, len) == 0 && (path[len] == '/' || path[len] == '\0');
+}
+
+int view_add_entry(struct view *view, enum view_kind kind, const char *source, const char *inside)
+{
+    size_t count;
+    const struct view_entry *entries = view_entries(view, &count);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(entries[i].inside, inside) == 0)
+            return 0;
+    struct view_entry entry = {kind, arena_text(&view->arena, source), arena_text(&view->arena, inside)};
+    return entry.source && entry.inside ? buf_append(&view->entries, &entry, sizeof entry) : -ENOMEM;
+}
+
+static void cut_last_part(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (slash)
+        *slash = '\0';
+}
+
+/* `real` is the part of the path that is resolved so far, and `rest` what is still to do. */
+struct walk {
+    char real[PATH_MAX], rest[PATH_MAX];
+    unsigned links;
+};
+
+static int follow_if_link(struct view *view, struct walk *walk)
+{
+    char target[PATH_MAX] = "", joined[PATH_MAX];
+    if (readlink(walk->real, target, sizeof target - 1) < 0)
+        return errno == EINVAL ? 0 : negative_errno();
+    if (++walk->links > MOST_LINKS)
+        return -ELOOP;
+    if (snprintf(joined, sizeof joined, "%s/%s", target, walk->rest) >= (int)sizeof joined)
+        return -ENAMETOOLONG;
+    memcpy(walk->rest, joined, sizeof joined);
+    int r = view_add_entry(view, VIEW_LINK, target, walk->real);
+    cut_last_part(walk->real);
+    if (target[0] == '/')
+        walk->real[0] = '\0';
+    return r;
+}
+
+static int take_step(struct view *view, struct walk *walk)
+{
+    char part[PATH_MAX];
+    size_t len = strcspn(walk->rest, "/");
+    snprintf(part, sizeof part, "%.*s", (int)len, walk->rest);
+    const char *after = walk->rest + len + (walk->rest[len] == '/');
+    memmove(walk->rest, after, strlen(after) + 1);
+    if (strcmp(part, "..") == 0)
+        cut_last_part(walk->real);
+    if (len == 0 || strcmp(part, ".") == 0 || strcmp(part, "..") == 0)
+        return 0;
+
+    size_t used = strlen(walk->real);
+    if (snprintf(walk->real + used, PATH_MAX - used, "/%s", part) >= (int)(PATH_MAX - used))
+        return -ENAMETOOLONG;
+    return follow_if_link(view, walk);
+}
+
+int view_add_path(struct view *view, enum view_kind kind, const char *path)
+{
+    struct walk walk = {0};
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return negative_errno();
+    /* A socket, a pipe or a device would be a way out, however read-only its mount. */
+    if (path[0] != '/' || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return -EINVAL;
+    snprintf(walk.rest, sizeof walk.rest, "%s", path);
+    while (walk.rest[0]) {
+        int r = take_step(view, &walk);
+        if (r < 0)
+            return r;
+    }
+    const char *real = walk.real[0] ? walk.real : "/";
+    return view_add_entry(view, S_ISDIR(status.st_mode) ? VIEW_BIND : kind, real, real);
+}
+
+void view_drop_covered(struct view *view)
+{
+    size_t count;
+    struct view_entry *entries = (struct view_entry *)view_entries(view, &count);
+    for (size_t i = 0; i < count;) {
+        bool covered = false;
+        for (size_t other = 0; other < count && !covered; other++)
+            covered = other != i && entries[other].kind == VIEW_BIND &&
+                      view_path_is_within(entries[i].inside, entries[other].inside);
+        if (covered)
+            entries[i] = entries[--count];
+        else
+            i++;
+    }
+    buf_truncate(&view->entries, count * sizeof *entries);
+}
+
+/* By inode, so that a second mount of a folder doesn't hide that it is the same. */
+static const struct view_entry *find_same_file(const struct view *view, const char *path)
+{
+    size_t count;
+    const struct view_entry *entries = view_entries(view, &count);
+    struct stat wanted, shown;
+    if (stat(path, &wanted) < 0)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (entries[i].kind != VIEW_LINK && stat(entries[i].source, &shown) == 0 &&
+            shown.st_dev == wanted.st_dev && shown.st_ino == wanted.st_ino)
+            return &entries[i];
+    return NULL;
+}
+
+const struct view_entry *view_find_showing(const struct view *view, const char *path)
+{
+    char existing[PATH_MAX], real[PATH_MAX] = "";
+    snprintf(existing, sizeof existing, "%s%s", path[0] == '/' ? "/" : "./", path);
+    while (!realpath(existing, real) && strchr(existing, '/'))
+        cut_last_part(existing);
+    for (; real[0] == '/'; cut_last_part(real)) {
+        const struct view_entry *entry = find_same_file(view, real);
+        if (entry)
+            return entry;
+    }
+    return NULL;
+}

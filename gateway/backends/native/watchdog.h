@@ -1,0 +1,14 @@
+/* The soft memory limit, for where there is no memory cgroup: the gateway adds up what an evaluator's
+ * processes hold. */
+#pragma once
+
+#include "common/scope.h"
+
+#include <stdint.h>
+
+/* 1 if the process behind `pidfd` and its descendants hold more than `limit_bytes`; else 0 or a negative
+ * errno. */
+MUST_CHECK int watchdog_is_past(int pidfd, uint64_t limit_bytes);
+
+/* Fails on a kernel that doesn't list a process's children. */
+MUST_CHECK int watchdog_check_kernel(void);

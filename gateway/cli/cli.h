@@ -1,0 +1,31 @@
+/* The command line. Each command gives the process's exit code. */
+#pragma once
+
+#include "gateway/run/request.h"
+
+enum {
+    EXIT_CODE_FAILED = 1, /* the code that was run failed */
+    EXIT_REFUSED = 2      /* the request, the policy or the command line was refused */
+};
+
+/* An option that wasn't given is NULL, but for `state`, which has a default wherever there is a home. */
+struct cli_options {
+    const char *policy, *state, *listen, *key, *output, *limit;
+    bool json;
+    const char *inputs[REQUEST_MAX_INPUTS];
+    size_t input_count;
+    char *const *arguments;
+    size_t argument_count;
+};
+
+int command_serve(const struct cli_options *options);
+int command_run(const struct cli_options *options);
+int command_init(const struct cli_options *options);
+int command_check(const struct cli_options *options);
+int command_audit(const struct cli_options *options);
+
+/* Tells the user, and gives EXIT_REFUSED. */
+int cli_refuse(const struct problem *problem);
+
+/* Holds back SIGINT, SIGTERM and SIGHUP, and gives a descriptor that is readable once one has come. */
+MUST_CHECK int cli_catch_stop_signals(struct problem *problem);

@@ -1,0 +1,250 @@
+/* `sluis init`: writes a starter policy and its key file. It leaves both or neither. */
+#include "common/io.h"
+#include "common/utf8.h"
+#include "gateway/base/names.h"
+#include "gateway/cli/cli.h"
+#include "gateway/policy/text.h"
+#include "gateway/sources/catalog.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+
+#define KEY_FILE "sluis.key"
+
+enum {
+    KEY_DIGITS = 48,
+    NUMBER_ROOM = 8 /* for the "-2" that makes a name distinct */
+};
+
+static const char policy_head[] =
+    "// What an agent may reach through Sluis. What isn't listed is denied.\n"
+    "// Relative paths start at this file's folder. After an edit, run `sluis check`.\n"
+    "{\n"
+    "  \"version\": 1,\n"
+    "  \"keys\": {\n"
+    "    // A caller sends the key file's content as \"Authorization: Bearer ...\".\n"
+    "    \"agent\": {\"secret\": {\"file\": \"" KEY_FILE "\"}, \"sources\": \"*\"}\n"
+    "  },\n"
+    "  \"sources\": {\n"
+    "    // A database is a source like this, and \"tables\" may also be \"*\":\n"
+    "    // \"shop\": {\"type\": \"sqlite\", \"path\": \"shop.db\", \"tables\": {\"Invoice\": \"*\"}}\n"
+    "    // An API is one like this:\n"
+    "    // \"crm\": {\"type\": \"http\", \"base_url\": \"https://crm.example/api\",\n"
+    "    //         \"headers\": {\"Authorization\": {\"env\": \"CRM_TOKEN\", \"prefix\": \"Bearer \"}},\n"
+    "    //         \"endpoints\": {\"orders\": {\"path\": \"/orders\"}}}";
+
+static const char source_tail[] =
+    ",\n"
+    "      // \"*\" opens every table and column. To narrow it, list what the agent may read:\n"
+    "      // {\"Invoice\": \"*\", \"Customer\": [\"CustomerId\", \"Country\"]}\n"
+    "      \"tables\": \"*\"\n"
+    "    }";
+
+static const char policy_tail[] =
+    "\n"
+    "  },\n"
+    "  // If `sluis doctor` finds no cgroups here, true lets Sluis start with weaker limits.\n"
+    "  \"evaluator\": {\"allow_soft_limits\": false},\n"
+    "  \"limits\": {\"timeout_ms\": 30000, \"memory_mb\": 512}\n"
+    "}\n";
+
+struct starter {
+    const char *policy_path, *key_path;
+    const char *folder; /* of both, absolute */
+    const char **source_names;
+    struct buf text;
+    struct arena arena;
+    struct problem *problem;
+};
+
+static int refuse(struct starter *starter, const char *path, const char *reason)
+{
+    return problem_set(starter->problem, PROBLEM_INVALID_REQUEST, "%s: %s", path, reason);
+}
+
+static int check_database(struct starter *starter, const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0)
+        return refuse(starter, path, strerror(errno));
+    char header[sizeof magic];
+    if (pread(fd, header, sizeof header, 0) != sizeof header || memcmp(header, magic, sizeof magic) != 0)
+        return refuse(starter, path, "this is not a SQLite database");
+    return 0;
+}
+
+/* The file's name without its extension, made valid, and distinct from the names so far. */
+static const char *name_source(struct starter *starter, const char *path)
+{
+    const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path, *dot = strrchr(file, '.');
+    const char *end = dot && dot > file ? dot : strchr(file, '\0');
+    char stem[NAME_MAX_LEN - NUMBER_ROOM + 1] = "";
+    for (size_t len = 0; file < end && len < sizeof stem - 1; file++) {
+        if (isalnum((unsigned char)*file) || strchr(POLICY_NAME_PUNCTUATION, *file))
+            stem[len++] = *file;
+        else if (!utf8_is_continuation(*file) || len == 0)
+            stem[len++] = '_';
+    }
+    const char *name = arena_text(&starter->arena, stem);
+    for (unsigned number = 2; name && text_index(starter->source_names, name) >= 0; number++)
+        name = arena_printf(&starter->arena, "%s-%u", stem, number);
+    return name;
+}
+
+/* Relative where it lies beneath the policy, so that the folder can be moved. */
+static const char *path_from_policy(const struct starter *starter, const char *absolute)
+{
+    size_t len = strlen(starter->folder);
+    return strncmp(absolute, starter->folder, len) == 0 && absolute[len] == '/' ? absolute + len + 1
+                                                                                : absolute;
+}
+
+static int add_source(struct starter *starter, size_t index, const char *database)
+{
+    int r = check_database(starter, database);
+    if (r < 0)
+        return r;
+    AUTO_FREE char *absolute = realpath(database, NULL);
+    if (!absolute)
+        return refuse(starter, database, strerror(errno));
+    const char *path = path_from_policy(starter, absolute);
+    if (!utf8_is_valid(path, strlen(path)) || text_has_control(path, strlen(path)))
+        return refuse(starter, database, "a policy can only name a path of printable UTF-8");
+    const char *name = name_source(starter, database);
+    if (!name)
+        return problem_no_memory(starter->problem);
+    starter->source_names[index] = name;
+
+    buf_printf(&starter->text,
+               "%s\n    \"%s\": {\n      \"type\": \"sqlite\",\n      \"path\": ", index > 0 ? "," : "",
+               name);
+    struct json_writer writer = {0};
+    json_put_text(&writer, NULL, path);
+    if (json_finish(&writer, &starter->text) < 0 || buf_append_text(&starter->text, source_tail) < 0)
+        return problem_no_memory(starter->problem);
+    return 0;
+}
+
+static int compose(struct starter *starter, const struct cli_options *options)
+{
+    const char *path = starter->policy_path, *slash = strrchr(path, '/');
+    char *copy = arena_text(&starter->arena, path);
+    starter->key_path =
+        arena_printf(&starter->arena, "%.*s" KEY_FILE, slash ? (int)(slash + 1 - path) : 0, path);
+    starter->source_names = arena_array(&starter->arena, options->argument_count + 1, sizeof(char *));
+    if (!copy || !starter->key_path || !starter->source_names)
+        return problem_no_memory(starter->problem);
+    char *folder = realpath(dirname(copy), NULL);
+    if (!folder)
+        return refuse(starter, path, strerror(errno));
+    starter->folder = folder;
+
+    int r = arena_defer(&starter->arena, free, folder) < 0 ? problem_no_memory(starter->problem) : 0;
+    buf_append_text(&starter->text, policy_head);
+    for (size_t i = 0; i < options->argument_count && r == 0; i++)
+        r = add_source(starter, i, options->arguments[i]);
+    if (r == 0 && buf_append_text(&starter->text, policy_tail) < 0)
+        r = problem_no_memory(starter->problem);
+    return r;
+}
+
+static int create(struct starter *starter, const char *path, mode_t mode, const char *text)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0 && errno == EEXIST) {
+        refuse(starter, path, "this exists already, and init never overwrites");
+        return problem_hint(starter->problem, "Move it away, or give --policy a file in another folder.");
+    }
+    if (fd < 0)
+        return refuse(starter, path, strerror(errno));
+    int r = io_write_all(fd, text, strlen(text));
+    if (r == 0)
+        r = checked(fsync(fd));
+    if (r < 0)
+        unlink(path);
+    return r < 0 ? refuse(starter, path, strerror(-r)) : 0;
+}
+
+static int create_key(struct starter *starter)
+{
+    char line[KEY_DIGITS + sizeof "\n"] = "";
+    int r = crypto_random_hex(line, KEY_DIGITS + 1);
+    line[KEY_DIGITS] = '\n';
+    return r < 0 ? refuse(starter, starter->key_path, strerror(-r))
+                 : create(starter, starter->key_path, 0600, line);
+}
+
+/* A right header doesn't prove that SQLite can read the rest. */
+static int try_policy(const char *path, struct problem *problem)
+{
+    struct policy *policy = NULL;
+    struct catalog *catalog = NULL;
+    int r = policy_load(path, POLICY_READ_KEY_SECRETS, &policy, problem);
+    if (r == 0)
+        r = catalog_open(policy, &catalog, problem);
+    catalog_close(catalog);
+    policy_free(policy);
+    return r;
+}
+
+static int create_both(struct starter *starter)
+{
+    int r = create(starter, starter->policy_path, 0644, starter->text.data);
+    if (r < 0)
+        return r;
+    r = create_key(starter);
+    if (r == 0 && try_policy(starter->policy_path, starter->problem) < 0) {
+        unlink(starter->key_path);
+        r = PROBLEM;
+    }
+    if (r < 0)
+        unlink(starter->policy_path);
+    return r;
+}
+
+static void print_for_shell(const char *word)
+{
+    const char *quote = text_is_made_of(word, "_-./") ? "" : "'";
+    fputs(quote, stdout);
+    for (; *word; word++)
+        fputs(*word == '\'' ? "'\\''" : (char[]){*word, '\0'}, stdout);
+    fputs(quote, stdout);
+}
+
+static void print_next_commands(const struct starter *starter)
+{
+    static const char *const commands[][2] = {
+        {"check", "shows what the key can reach"},
+        {"doctor", "proves the isolation on this machine"},
+        {"serve", "serves REST and MCP"},
+    };
+    printf("Wrote %s and the key file %s.\n", starter->policy_path, starter->key_path);
+    if (starter->source_names[0])
+        puts("The key can read every table. Narrow \"tables\" to what the agent needs.");
+    puts("\nNext:");
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        printf("  sluis %s --policy ", commands[i][0]);
+        print_for_shell(starter->policy_path);
+        printf("%*s# %s\n", (int)(sizeof "doctor" + 1 - strlen(commands[i][0])), "", commands[i][1]);
+    }
+}
+
+int command_init(const struct cli_options *options)
+{
+    struct problem problem;
+    struct starter starter = {.policy_path = options->policy ? options->policy : "policy.json",
+                              .text = buf_with_limit(SIZE_MAX),
+                              .problem = &problem};
+    int r = compose(&starter, options);
+    if (r == 0)
+        r = create_both(&starter);
+    if (r == 0)
+        print_next_commands(&starter);
+    buf_free(&starter.text);
+    arena_free(&starter.arena);
+    return r < 0 ? cli_refuse(&problem) : EXIT_SUCCESS;
+}

@@ -1,0 +1,214 @@
+#include "gateway/cli/cli.h"
+
+#include "gateway/base/log.h"
+#include "gateway/base/names.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <limits.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+static const struct option long_options[] = {
+    {"policy", required_argument, NULL, 'p'}, {"state", required_argument, NULL, 's'},
+    {"listen", required_argument, NULL, 'l'}, {"key", required_argument, NULL, 'k'},
+    {"input", required_argument, NULL, 'i'},  {"output", required_argument, NULL, 'o'},
+    {"limit", required_argument, NULL, 'n'},  {"json", no_argument, NULL, 'j'},
+    {"help", no_argument, NULL, 'h'},         {NULL, 0, NULL, 0},
+};
+
+static const struct command {
+    const char *name;
+    int (*run)(const struct cli_options *options);
+    const char *options; /* by their letters in long_options */
+    bool needs_policy;
+    size_t min_arguments, max_arguments;
+    const char *usage, *summary;
+} commands[] = {
+    {"serve", command_serve, "psl", true, 0, 0, "--policy FILE [--listen HOST:PORT] [--state DIR]",
+     "Serve the REST API, by default on 127.0.0.1:8750."},
+    {"run", command_run, "pskioj", false, 1, 1,
+     "[--policy FILE] [--key NAME] [--input NAME=SPEC]... [--output DIR] [--json] [--state DIR] SCRIPT",
+     "Do one run, with no server. SCRIPT may be -. SPEC is an input object or a file's path."},
+    {"init", command_init, "p", false, 0, SIZE_MAX, "[--policy FILE] [DATABASE]...",
+     "Write a starter policy and a key file."},
+    {"check", command_check, "ps", true, 0, 0, "--policy FILE [--state DIR]",
+     "Validate a policy, and print what each key can reach."},
+    {"audit", command_audit, "sn", false, 1, 2, "list [--limit N] | show ID | export  [--state DIR]",
+     "Read the audit log."},
+};
+
+int cli_refuse(const struct problem *problem)
+{
+    log_problem(problem);
+    return EXIT_REFUSED;
+}
+
+int cli_catch_stop_signals(struct problem *problem)
+{
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    /* Under nohup it is ignored, and a blocked signal would arrive all the same. */
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&stops, SIGHUP);
+    int fd = sigprocmask(SIG_BLOCK, &stops, NULL) < 0 ? -1 : signalfd(-1, &stops, SFD_CLOEXEC);
+    return fd < 0 ? problem_set(problem, PROBLEM_INTERNAL, "Can't catch signals: %s.", strerror(errno)) : fd;
+}
+
+static void print_usage(FILE *to, const struct command *command)
+{
+    fprintf(to, "sluis %s %s\n    %s\n", command->name, command->usage, command->summary);
+}
+
+static void print_overview(FILE *to)
+{
+    fputs("Sluis fetches data under a policy, and runs untrusted code on it in a container with no "
+          "network.\n\n",
+          to);
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+        print_usage(to, &commands[i]);
+    fputs("\nThe state is kept in $XDG_STATE_HOME/sluis unless --state says otherwise.\n", to);
+}
+
+static int refuse_usage(const struct command *command, const char *what, const char *word)
+{
+    log_line("%s%s", what, word);
+    print_usage(stderr, command);
+    return EXIT_REFUSED;
+}
+
+static const char **text_option(struct cli_options *options, int letter)
+{
+    const char **places[] = {&options->policy, &options->state,  &options->listen,
+                             &options->key,    &options->output, &options->limit};
+    static const char letters[] = "pslkon";
+    return places[strchr(letters, letter) - letters];
+}
+
+static int take_option(const struct command *command, const struct option *option,
+                       struct cli_options *options)
+{
+    if (!strchr(command->options, option->val))
+        return refuse_usage(command, "this command has no option --", option->name);
+    if (option->val == 'j') {
+        options->json = true;
+        return 0;
+    }
+    if (option->val == 'i' && options->input_count == ARRAY_LEN(options->inputs))
+        return refuse_usage(command, "a run can't have this many of --", option->name);
+    const char **place =
+        option->val == 'i' ? &options->inputs[options->input_count++] : text_option(options, option->val);
+    if (*place || !optarg[0])
+        return refuse_usage(command, *place ? "this is given twice: --" : "this needs a value: --",
+                            option->name);
+    *place = optarg;
+    return 0;
+}
+
+/* Gives an exit code, or -1 to go on. */
+static int parse_options(const struct command *command, int argc, char **argv, struct cli_options *options)
+{
+    opterr = 0;
+    for (int letter, index = 0; (letter = getopt_long(argc, argv, ":h", long_options, &index)) != -1;) {
+        if (letter == 'h') {
+            print_usage(stdout, command);
+            return EXIT_SUCCESS;
+        }
+        if (letter == '?' || letter == ':')
+            return refuse_usage(command,
+                                letter == '?' ? "unknown option " : "this needs a value: ", argv[optind - 1]);
+        if (take_option(command, &long_options[index], options) != 0)
+            return EXIT_REFUSED;
+    }
+    options->arguments = argv + optind;
+    options->argument_count = (size_t)(argc - optind);
+    if (options->argument_count > command->max_arguments)
+        return refuse_usage(command, "one argument too many: ", options->arguments[command->max_arguments]);
+    if (options->argument_count < command->min_arguments)
+        return refuse_usage(command, "an argument is missing", "");
+    return command->needs_policy && !options->policy ? refuse_usage(command, "--policy is missing", "") : -1;
+}
+
+static const char *default_state_folder(char path[PATH_MAX])
+{
+    const char *state_home = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (state_home && state_home[0] == '/')
+        return snprintf(path, PATH_MAX, "%s/sluis", state_home) < PATH_MAX ? path : NULL;
+    const struct passwd *user = home && home[0] ? NULL : getpwuid(getuid());
+    home = user ? user->pw_dir : home;
+    return home && home[0] && snprintf(path, PATH_MAX, "%s/.local/state/sluis", home) < PATH_MAX ? path
+                                                                                                 : NULL;
+}
+
+static int prepare_process(void)
+{
+    /* A closed stdout would hand its number to the next file that is opened. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            return negative_errno();
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return negative_errno();
+    files.rlim_cur = files.rlim_max;
+    /* Children are waited for by pid, which an inherited "ignore" would break. */
+    if (setrlimit(RLIMIT_NOFILE, &files) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
+        signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+        return negative_errno();
+    /* Secrets stay out of core dumps, and out of reach of the user's other processes. */
+    return checked(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0));
+}
+
+static int run_command(const struct command *command, int argc, char **argv)
+{
+    struct cli_options options = {0};
+    char state[PATH_MAX];
+    int exit_code = parse_options(command, argc, argv, &options);
+    if (exit_code >= 0)
+        return exit_code;
+    if (!options.state && !(options.state = default_state_folder(state)) && strchr(command->options, 's'))
+        return refuse_usage(command, "there is no home folder, so give --state", "");
+    int r = prepare_process();
+    if (r < 0) {
+        log_line("can't set up the process: %s", strerror(-r));
+        return EXIT_REFUSED;
+    }
+    exit_code = command->run(&options);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return exit_code;
+    if (errno != EPIPE)
+        log_line("can't write to stdout");
+    return EXIT_REFUSED;
+}
+
+int main(int argc, char **argv)
+{
+    const char *names[ARRAY_LEN(commands) + 1] = {NULL};
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_REFUSED;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+        print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("sluis " SLUIS_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        names[i] = commands[i].name;
+        if (strcmp(argv[1], names[i]) == 0)
+            return run_command(&commands[i], argc - 1, argv + 1);
+    }
+    log_line("there is no command \"%s\"; the nearest is \"%s\", and --help lists them all", argv[1],
+             names_nearest(argv[1], names));
+    return EXIT_REFUSED;
+}

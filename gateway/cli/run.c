@@ -1,0 +1,101 @@
+/* sluis run: one request through the same pipeline as REST, made from the command line. */
+#include "gateway/cli/cli.h"
+
+#include "common/io.h"
+#include "common/utf8.h"
+#include "gateway/cli/run_report.h"
+#include "gateway/run/pipeline.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define invalid(problem, ...) problem_set(problem, PROBLEM_INVALID_REQUEST, __VA_ARGS__)
+
+static int read_script(struct run *run, const char *path, struct problem *problem)
+{
+    uint64_t limit_mb = run->key->limits.request_mb;
+    AUTO_BUF struct buf code = buf_with_limit(limit_mb * MEGABYTE);
+    int r =
+        strcmp(path, "-") == 0 ? io_read_to_end(STDIN_FILENO, &code) : io_read_file(AT_FDCWD, path, &code);
+    if (r == -EMSGSIZE)
+        return problem_set(problem, PROBLEM_REQUEST_TOO_LARGE,
+                           "The script is larger than the request_mb limit of %" PRIu64 " MB.", limit_mb);
+    if (r < 0)
+        return invalid(problem, "Can't read the script %s: %s.", path, strerror(-r));
+    if (!utf8_is_valid(code.data, code.len))
+        return invalid(problem, "The script %s is not valid UTF-8.", path);
+    run->request.code = arena_copy(&run->request.arena, code.data, code.len);
+    run->request.code_len = code.len;
+    return run->request.code ? 0 : problem_no_memory(problem);
+}
+
+static int add_input(struct run_request *request, const char *argument, struct problem *problem)
+{
+    const char *equals = strchr(argument, '=');
+    if (!equals || !equals[1])
+        return invalid(problem,
+                       "--input takes NAME=SPEC, where SPEC is an input object or a file's path; not \"%s\".",
+                       argument);
+    const char *name = arena_copy(&request->arena, argument, (size_t)(equals - argument)), *spec = equals + 1;
+    if (!name)
+        return problem_no_memory(problem);
+    if (spec[strspn(spec, " \t\r\n")] != '{')
+        return request_add_local_file(request, name, spec, problem);
+
+    struct json object;
+    if (request_parse_json("The input", spec, strlen(spec), &object, problem) == 0)
+        return request_add_input(request, name, object, problem);
+    problem_blame_input(problem, name);
+    return PROBLEM;
+}
+
+static int build_request(struct run *run, const struct cli_options *options, struct problem *problem)
+{
+    int r = read_script(run, options->arguments[0], problem);
+    for (size_t i = 0; r == 0 && i < options->input_count; i++)
+        r = add_input(&run->request, options->inputs[i], problem);
+    return r;
+}
+
+static int pass_through(struct run *run, const struct policy *policy, const struct cli_options *options,
+                        struct problem *problem)
+{
+    struct pipeline pipeline = {0};
+    if (build_request(run, options, problem) < 0)
+        return PROBLEM;
+    int r = pipeline_open(&pipeline, policy, options->state, BACKEND_FOR_ONE_RUN, problem);
+    AUTO_CLOSE int signal_fd = r < 0 ? r : cli_catch_stop_signals(problem);
+    run->cancel_fd = signal_fd;
+    r = signal_fd < 0 ? PROBLEM : pipeline_run(&pipeline, run, problem);
+    pipeline_close(&pipeline);
+    return r;
+}
+
+static int run_under(const struct policy *policy, const struct cli_options *options, struct problem *problem)
+{
+    const struct key *key = policy_find_key(policy, options->key ? options->key : "local");
+    if (!key)
+        return problem_set(problem, PROBLEM_UNAUTHORIZED, "The policy has no key named \"%s\".",
+                           options->key);
+    AUTO_RUN struct run *run = run_new(key, -1);
+    if (!run)
+        return problem_no_memory(problem);
+    if (pass_through(run, policy, options, problem) < 0 || run_report(run, options, problem) < 0)
+        return PROBLEM;
+    return run->verdict.status == RUN_OK ? EXIT_SUCCESS : EXIT_CODE_FAILED;
+}
+
+int command_run(const struct cli_options *options)
+{
+    struct policy *policy = NULL;
+    struct problem problem;
+    int r = options->policy ? policy_load(options->policy, POLICY_SKIP_KEY_SECRETS, &policy, &problem)
+                            : policy_built_in(&policy, &problem);
+    if (r == 0)
+        r = run_under(policy, options, &problem);
+    policy_free(policy);
+    if (r < 0 && options->json)
+        run_report_problem(&problem);
+    return r < 0 ? cli_refuse(&problem) : r;
+}

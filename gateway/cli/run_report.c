@@ -1,0 +1,138 @@
+#include "gateway/cli/run_report.h"
+
+#include "common/io.h"
+#include "gateway/base/log.h"
+#include "gateway/base/percent.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static int save_file(const char *folder, const struct returned_file *file)
+{
+    AUTO_BUF struct buf path = buf_with_limit(PATH_MAX);
+    int r = buf_printf(&path, "%s/%s", folder, file->name.data);
+    AUTO_FREE char *parent = r < 0 ? NULL : strdup(path.data);
+    r = parent ? io_make_folders(dirname(parent), 0777) : -ENAMETOOLONG;
+    return r < 0 ? r : io_create_file(AT_FDCWD, path.data, 0666, file->content.data, file->content.len);
+}
+
+/* Always a new folder: the code chose the names, and must not replace a file or plant one where it would be
+ * run. */
+static int save_files(const struct run *run, const char *parent, char folder[PATH_MAX],
+                      struct problem *problem)
+{
+    const struct file_set *set = &run->output.files;
+    AUTO_BUF struct buf path = buf_with_limit(PATH_MAX);
+    if (set->count == 0)
+        return 0;
+    int r = buf_printf(&path, "%s/%s", parent, run->id);
+    if (r == 0)
+        r = io_make_folders(parent, 0777);
+    if (r == 0 && (mkdir(path.data, 0700) < 0 || !realpath(path.data, folder)))
+        r = negative_errno();
+    for (size_t i = 0; r == 0 && i < set->count; i++)
+        r = save_file(folder, &set->files[i]);
+    if (r == 0)
+        return 0;
+    problem_set(problem, PROBLEM_INTERNAL, "Can't save the run's files in %s: %s.", parent, strerror(-r));
+    return problem_hint(problem, "Name another folder with --output.");
+}
+
+/* A terminal gets no control characters but newlines and tabs, since untrusted code chose the text. */
+static void print_untrusted(FILE *to, const char *text, size_t len)
+{
+    AUTO_BUF struct buf escaped = buf_with_limit(SIZE_MAX);
+    if (len > 0 && !isatty(fileno(to))) {
+        fwrite(text, 1, len, to);
+        return;
+    }
+    for (size_t start = 0, at = 0; at < len; at++) {
+        bool is_plain = text[at] == '\n' || text[at] == '\t';
+        if (!is_plain && at + 1 < len)
+            continue;
+        log_append_escaped(&escaped, text + start, at - start + !is_plain);
+        buf_append(&escaped, text + at, is_plain);
+        start = at + 1;
+    }
+    fputs(buf_text(&escaped), to);
+}
+
+static int print_capture(FILE *to, const struct capture *capture)
+{
+    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
+    int r = capture_text(capture, &text);
+    print_untrusted(to, text.data, text.len);
+    return r;
+}
+
+static void print_error(const struct run_verdict *verdict)
+{
+    const struct run_error *error = &verdict->error;
+    print_untrusted(stderr, error->traceback, error->traceback_len);
+    if (error->traceback_len > 0 && error->traceback[error->traceback_len - 1] != '\n')
+        fputc('\n', stderr);
+    log_line("%s: %s", error->type, error->message);
+    if (error->hint)
+        log_line("hint: %s", error->hint);
+}
+
+static int print_for_person(const struct run *run, const char *folder)
+{
+    const struct run_verdict *verdict = &run->verdict;
+    const struct file_set *files = &run->output.files;
+    int r = print_capture(stdout, &run->output.stdout_capture);
+    if (verdict->result.text) {
+        print_untrusted(stdout, verdict->result.text, verdict->result.len);
+        putchar('\n');
+    }
+    fflush(stdout);
+    if (r == 0)
+        r = print_capture(stderr, &run->output.stderr_capture);
+    if (verdict->status != RUN_OK)
+        print_error(verdict);
+    if (verdict->result_is_cut)
+        log_line("the result is past the result_bytes limit: %s", verdict->result_preview);
+    for (size_t i = 0; folder[0] && i < files->count; i++)
+        log_line("saved %s/%s", folder, files->files[i].name.data);
+    if (files->is_cut)
+        log_line("not all of the run's files came back; files_mb limits them");
+    return r;
+}
+
+static int print_as_json(const struct run *run, const char *folder)
+{
+    AUTO_BUF struct buf url = buf_with_limit(SIZE_MAX);
+    AUTO_BUF struct buf reply = buf_with_limit(SIZE_MAX);
+    buf_append_text(&url, "file://");
+    int r = percent_encode(&url, folder, strlen(folder), "/");
+    if (r == 0)
+        r = run_write_reply(run, url.data, &reply);
+    if (r == 0)
+        puts(reply.data);
+    return r;
+}
+
+int run_report(const struct run *run, const struct cli_options *options, struct problem *problem)
+{
+    char folder[PATH_MAX] = "";
+    int saved = save_files(run, options->output ? options->output : "sluis-output", folder, problem);
+    if (options->json && saved < 0)
+        return saved;
+    int r = options->json ? print_as_json(run, folder) : print_for_person(run, saved < 0 ? "" : folder);
+    return r < 0 ? problem_no_memory(problem) : saved;
+}
+
+void run_report_problem(const struct problem *problem)
+{
+    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
+    struct json_writer writer = {0};
+    json_begin_object(&writer, NULL);
+    problem_write_members(problem, &writer);
+    json_end(&writer);
+    if (json_finish(&writer, &text) == 0)
+        puts(text.data);
+}

@@ -1,0 +1,116 @@
+/* Follows a job from its start to its end, and holds it to its time and its memory from outside. */
+#include "gateway/run/run.h"
+
+#include "common/clock.h"
+#include "gateway/base/wait.h"
+
+#include <poll.h>
+#include <string.h>
+
+enum {
+    MEMORY_CHECK_MS = 20,
+    /* How long the supervisor gets to end a job, and then to send its files. After that it is given up on. */
+    ENDING_MS = 1500,
+    SENDING_FILES_MS = 20000
+};
+
+struct follower {
+    struct run *run;
+    struct evaluator *evaluator;
+    uint64_t deadline_ns, memory_check_ns;
+    bool is_ending; /* the supervisor was told to end the job */
+    bool is_over;
+};
+
+static void order_end(struct follower *follower, enum evaluator_frame order)
+{
+    AUTO_BUF struct buf frame = buf_with_limit(FRAME_HEADER_BYTES);
+    follower->is_ending = true;
+    follower->deadline_ns = clock_deadline_ns(ENDING_MS);
+    /* If this can't be sent the evaluator is dead or stuck: what it sent before is still read, up to the
+     * deadline. */
+    if (frame_append(&frame, order, NULL, 0) < 0 ||
+        wait_send_all(follower->evaluator->stream_fd, frame.data, frame.len, -1, follower->deadline_ns) ==
+            -ETIMEDOUT)
+        follower->is_over = true;
+}
+
+static int check_memory(struct follower *follower)
+{
+    int r = follower->run->seen.out_of_memory ? 1 : evaluator_ran_out_of_memory(follower->evaluator);
+    follower->run->seen.out_of_memory = r > 0;
+    follower->memory_check_ns = clock_deadline_ns(MEMORY_CHECK_MS);
+    return r;
+}
+
+static int check_limits(struct follower *follower)
+{
+    struct run *run = follower->run;
+    bool can_be_ended = run->output.phase == OUTPUT_RUNNING && !follower->is_ending;
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns >= follower->deadline_ns) {
+        follower->is_over = !can_be_ended;
+        if (can_be_ended) {
+            run->seen.timed_out = true;
+            order_end(follower, EVALUATOR_INTERRUPT);
+        }
+        return 0;
+    }
+    /* The kernel may kill a worker and spare the script, which would then wait for it until the deadline. */
+    int r = now_ns >= follower->memory_check_ns ? check_memory(follower) : 0;
+    if (r > 0 && can_be_ended)
+        order_end(follower, EVALUATOR_STOP);
+    return r < 0 ? r : 0;
+}
+
+static int take_frames(struct follower *follower)
+{
+    struct run_output *output = &follower->run->output;
+    bool had_exited = output->has_exited;
+    struct frame frame;
+    int r = 0;
+    while (r == 0 && output->phase != OUTPUT_DONE &&
+           (r = frame_reader_next(&follower->evaluator->stream, &frame)) != 0)
+        r = r < 0 ? r : output_take(output, &frame);
+    if (output->has_exited && !had_exited)
+        follower->deadline_ns = clock_deadline_ns(SENDING_FILES_MS);
+    follower->run->seen.broke_protocol = r == -EBADMSG;
+    follower->is_over = r == -EBADMSG || output->phase == OUTPUT_DONE;
+    return r == -EBADMSG ? 0 : r;
+}
+
+static int read_stream(struct follower *follower)
+{
+    struct evaluator *evaluator = follower->evaluator;
+    uint64_t wake_ns =
+        follower->deadline_ns < follower->memory_check_ns ? follower->deadline_ns : follower->memory_check_ns;
+    int r = wait_for(evaluator->stream_fd, POLLIN, follower->run->cancel_fd, wake_ns);
+    if (r >= 0)
+        r = frame_reader_fill(&evaluator->stream, evaluator->stream_fd);
+    if (r > 0)
+        return take_frames(follower);
+    follower->is_over = r != -ETIMEDOUT;
+    return r == -ETIMEDOUT || r == -ECONNRESET ? 0 : r;
+}
+
+int run_follow(struct run *run, struct evaluator *evaluator, struct problem *problem)
+{
+    struct follower follower = {.run = run,
+                                .evaluator = evaluator,
+                                .deadline_ns = clock_deadline_ns(run->limits.timeout_ms),
+                                .memory_check_ns = clock_deadline_ns(MEMORY_CHECK_MS)};
+    run->output = output_with_limits(&run->limits);
+    int r = 0;
+    while (r == 0 && !follower.is_over) {
+        r = read_stream(&follower);
+        if (r == 0 && !follower.is_over)
+            r = check_limits(&follower);
+    }
+    if (r == 0)
+        r = check_memory(&follower);
+    if (r == -ECANCELED)
+        return run_cancelled(problem);
+    if (r < 0)
+        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "Can't follow the run: %s.", strerror(-r));
+    return 0;
+}

@@ -1,0 +1,143 @@
+/* A run's inputs: every one is decided before any is fetched, and all are whole before the code sees one. */
+#include "gateway/run/run.h"
+
+#include "gateway/base/wait.h"
+#include "gateway/sources/local_file.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+enum {
+    MOST_FETCHES_AT_ONCE = 8
+};
+
+static int refuse(struct run_input *input, struct problem *problem)
+{
+    input->decision = INPUT_REFUSED;
+    problem_blame_input(problem, input->spec->name);
+    return PROBLEM;
+}
+
+int run_approve_inputs(struct run *run, const struct catalog *catalog, struct problem *problem)
+{
+    for (size_t i = 0; i < run->request.input_count; i++) {
+        struct run_input *input = &run->inputs[i];
+        const struct input_spec *spec = input->spec = &run->request.inputs[i];
+        if (spec->origin == INPUT_FROM_SOURCE &&
+            (catalog_find(catalog, run->key, spec->source, &input->source, problem) < 0 ||
+             input->source->driver->approve(input->source->state, &spec->ask, &run->arena, &input->approval,
+                                            problem) < 0))
+            return refuse(input, problem);
+        if (!input->source || !input->source->driver->check)
+            input->decision = INPUT_ALLOWED;
+    }
+    return 0;
+}
+
+int run_check_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem)
+{
+    for (struct run_input *input = run->inputs; input < run->inputs + run->request.input_count; input++) {
+        if (input->decision == INPUT_ALLOWED)
+            continue;
+        if (input->source->driver->check(input->source->state, input->approval, bounds, problem) < 0)
+            return refuse(input, problem);
+        input->decision = INPUT_ALLOWED;
+    }
+    return 0;
+}
+
+static int fill(struct run_input *input, const struct fetch_bounds *bounds, struct problem *problem)
+{
+    const struct input_spec *spec = input->spec;
+    if (spec->origin == INPUT_FROM_SOURCE)
+        return input->source->driver->fetch(input->source->state, input->approval, bounds, &input->staged,
+                                            problem);
+    if (spec->origin == INPUT_FROM_LOCAL_FILE)
+        return local_file_fetch(spec->path, bounds, &input->staged, problem);
+    input->staged.format = spec->format;
+    return staged_input_write(&input->staged, spec->data, spec->len, problem);
+}
+
+static int fetch_one(struct run *run, struct run_input *input, const struct fetch_bounds *bounds,
+                     struct problem *problem)
+{
+    if (staged_input_open(&input->staged, &run->budget, problem) < 0 || fill(input, bounds, problem) < 0 ||
+        staged_input_finish(&input->staged, problem) < 0) {
+        /* An address or a redirect can be refused only once it is known. */
+        if (problem->code == PROBLEM_DENIED)
+            return refuse(input, problem);
+        problem_blame_input(problem, input->spec->name);
+        return PROBLEM;
+    }
+    if (input->spec->has_format)
+        input->staged.format = input->spec->format;
+    input->is_whole = true;
+    return 0;
+}
+
+struct fetching {
+    struct run *run;
+    struct fetch_bounds bounds;
+    atomic_size_t next_input;
+    atomic_bool failed;
+    int abort_fd;            /* the first failure cancels the other fetches through this */
+    struct problem *problem; /* of that first failure */
+};
+
+static void *fetch_remaining(void *argument)
+{
+    struct fetching *fetching = argument;
+    struct run *run = fetching->run;
+    for (size_t i; !fetching->failed && (i = fetching->next_input++) < run->request.input_count;) {
+        struct problem problem;
+        if (run->inputs[i].is_whole || fetch_one(run, &run->inputs[i], &fetching->bounds, &problem) == 0 ||
+            atomic_exchange(&fetching->failed, true))
+            continue;
+        *fetching->problem = problem;
+        if (fetching->abort_fd >= 0)
+            eventfd_write(fetching->abort_fd, 1);
+    }
+    return NULL;
+}
+
+static int fetch_side_by_side(struct fetching *fetching, size_t count)
+{
+    AUTO_CLOSE int abort_fd = checked(eventfd(0, EFD_CLOEXEC));
+    AUTO_CLOSE int cancel_fd =
+        abort_fd < 0 ? abort_fd : wait_cancel_on(abort_fd, POLLIN, fetching->bounds.cancel_fd);
+    if (cancel_fd < 0)
+        return problem_set(fetching->problem, PROBLEM_INTERNAL, "Can't start fetching: %s.",
+                           strerror(-cancel_fd));
+    fetching->abort_fd = abort_fd;
+    fetching->bounds.cancel_fd = cancel_fd;
+
+    /* This thread is one of them, so it all gets done even if no other can be started. */
+    pthread_t threads[MOST_FETCHES_AT_ONCE - 1];
+    size_t started = 0;
+    while (started < ARRAY_LEN(threads) && started < count - 1 &&
+           pthread_create(&threads[started], NULL, fetch_remaining, fetching) == 0)
+        started++;
+    fetch_remaining(fetching);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    return fetching->failed ? PROBLEM : 0;
+}
+
+int run_fetch_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem)
+{
+    run->budget.limit_mb = run->limits.input_mb;
+    size_t slow_count = 0;
+    for (struct run_input *input = run->inputs; input < run->inputs + run->request.input_count; input++) {
+        if (input->spec->origin != INPUT_FROM_REQUEST)
+            slow_count++;
+        else if (fetch_one(run, input, bounds, problem) < 0)
+            return PROBLEM;
+    }
+    struct fetching fetching = {.run = run, .bounds = *bounds, .abort_fd = -1, .problem = problem};
+    if (slow_count > 1)
+        return fetch_side_by_side(&fetching, slow_count);
+    fetch_remaining(&fetching);
+    return fetching.failed ? PROBLEM : 0;
+}

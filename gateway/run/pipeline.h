@@ -1,0 +1,26 @@
+/* The one way through the gateway: admit, fetch, launch, release. Every door builds a run and calls this. */
+#pragma once
+
+#include "gateway/run/run.h"
+#include "gateway/run/slots.h"
+#include "gateway/state/audit.h"
+
+struct pipeline {
+    const struct policy *policy;
+    struct catalog *catalog;
+    struct audit *audit;
+    struct backend *backend;
+    struct slots slots;
+};
+
+MUST_CHECK int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const char *state_folder,
+                             enum backend_use use, struct problem *problem);
+
+/* Call it when no run is left. Accepts a zeroed or half-opened pipeline. */
+void pipeline_close(struct pipeline *pipeline);
+
+/* Takes run->request to a verdict, or to a problem. Either is in the audit log when this returns. */
+MUST_CHECK int pipeline_run(struct pipeline *pipeline, struct run *run, struct problem *problem);
+
+/* Records a request that a door couldn't authenticate or read. */
+void pipeline_record_refusal(struct pipeline *pipeline, const struct run *run, const struct problem *problem);

@@ -1,0 +1,115 @@
+#include "gateway/run/record.h"
+
+#include "common/clock.h"
+#include "common/utf8.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    PREVIEW_CHARS = 200,
+    /* Of each text that a caller chose, so that a request can't fill the disk. */
+    ASKED_MAX_BYTES = 8192
+};
+
+static void write_time(struct json_writer *writer, const struct timespec *time)
+{
+    struct tm parts;
+    char text[64];
+    size_t len = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&time->tv_sec, &parts));
+    snprintf(text + len, sizeof text - len, ".%03ldZ", time->tv_nsec / (long)NS_PER_MS);
+    json_put_text(writer, "time", text);
+}
+
+static void write_hash(struct json_writer *writer, const char *key, const char *data, size_t len)
+{
+    struct sha256_hex hash = {0};
+    writer->failed |= data && sha256_of(data, len, &hash) < 0;
+    json_put_text(writer, key, data ? hash.text : NULL);
+}
+
+/* A text that is too long keeps its start, and KEY_sha256 then stands for the whole. */
+static void write_bounded(struct json_writer *writer, const char *key, const char *text, size_t len)
+{
+    json_put_bytes(writer, key, text, len > ASKED_MAX_BYTES ? utf8_whole_len(text, ASKED_MAX_BYTES) : len);
+    if (len > ASKED_MAX_BYTES) {
+        char hash_key[32];
+        snprintf(hash_key, sizeof hash_key, "%s_sha256", key);
+        write_hash(writer, hash_key, text, len);
+    }
+}
+
+static void write_asked(struct json_writer *writer, const struct input_spec *spec)
+{
+    const struct {
+        const char *key, *text;
+    } asked[] = {{"source", spec->source},
+                 {"sql", spec->ask.sql},
+                 {"query", spec->ask.query},
+                 {"endpoint", spec->ask.endpoint},
+                 {"file", spec->path}};
+    if (!spec->source)
+        json_put_null(writer, "source");
+    for (size_t i = 0; i < ARRAY_LEN(asked); i++)
+        if (asked[i].text)
+            write_bounded(writer, asked[i].key, asked[i].text, strlen(asked[i].text));
+
+    struct json params = spec->ask.params;
+    if (params.len > ASKED_MAX_BYTES)
+        write_bounded(writer, "params", params.text, params.len);
+    else if (params.text)
+        json_put_value(writer, "params", params);
+}
+
+static void write_inputs(struct json_writer *writer, const struct run *run)
+{
+    static const char *const decisions[] = {
+        [INPUT_UNDECIDED] = "undecided", [INPUT_ALLOWED] = "allowed", [INPUT_REFUSED] = "refused"};
+    json_begin_object(writer, "inputs");
+    for (size_t i = 0; i < run->request.input_count; i++) {
+        json_begin_object(writer, run->request.inputs[i].name);
+        write_asked(writer, &run->request.inputs[i]);
+        json_put_text(writer, "decision", decisions[run->inputs[i].decision]);
+        if (run->inputs[i].is_whole)
+            run_write_input_facts(&run->inputs[i], writer);
+        json_end(writer);
+    }
+    json_end(writer);
+}
+
+static uint64_t output_bytes(const struct run_output *output)
+{
+    uint64_t bytes =
+        output->stdout_capture.total_bytes + output->stderr_capture.total_bytes + output->result_bytes;
+    for (size_t i = 0; i < output->files.count; i++)
+        if (output->files.files[i].kind != FILE_OF_RESULT)
+            bytes += output->files.files[i].content.len;
+    return bytes;
+}
+
+int record_write(const struct run *run, const struct policy *policy, const char *status, struct buf *out)
+{
+    const struct run_request *request = &run->request;
+    const char *result_sha256 = run->verdict.result_sha256.text;
+    struct json_writer writer = {0};
+    json_begin_object(&writer, NULL);
+    json_put_text(&writer, "id", run->id);
+    write_time(&writer, &run->time);
+    json_put_text(&writer, "key", run->key ? run->key->name : NULL);
+    json_put_text(&writer, "agent_id", request->agent_id);
+    json_put_null(&writer, "session_id");
+    write_hash(&writer, "code_sha256", request->code, request->code_len);
+    if (request->code && policy->audit_code_preview)
+        json_put_bytes(&writer, "code_preview", request->code,
+                       utf8_prefix_len(request->code, request->code_len, PREVIEW_CHARS));
+    else
+        json_put_null(&writer, "code_preview");
+    json_put_text(&writer, "policy_sha256", policy->sha256.text);
+    write_inputs(&writer, run);
+    json_put_text(&writer, "status", status);
+    json_put_ms(&writer, "duration_ms", clock_now_ns() - run->began_ns);
+    json_put_integer(&writer, "output_bytes", (int64_t)output_bytes(&run->output));
+    json_put_text(&writer, "result_sha256", result_sha256[0] ? result_sha256 : NULL);
+    json_end(&writer);
+    return json_finish(&writer, out);
+}

@@ -1,0 +1,53 @@
+/* What a caller asks for, whichever door it came through. Its shape is checked; the policy hasn't seen it
+ * yet. */
+#pragma once
+
+#include "gateway/sources/driver.h"
+
+enum {
+    REQUEST_MAX_INPUTS = 64
+};
+
+enum input_origin {
+    INPUT_FROM_SOURCE,
+    INPUT_FROM_REQUEST,
+    INPUT_FROM_LOCAL_FILE
+};
+
+struct input_spec {
+    const char *name;
+    enum input_origin origin;
+    bool has_format;
+    enum input_format format;
+
+    const char *source; /* from a source */
+    struct source_ask ask;
+    const char *data; /* from the request */
+    size_t len;
+    const char *path; /* from a local file */
+};
+
+/* Starts zeroed. It points into the texts that it was read from, which must outlive it. */
+struct run_request {
+    struct arena arena;
+    const char *code;
+    size_t code_len;
+    const char *agent_id;
+    struct json limits;
+    struct input_spec inputs[REQUEST_MAX_INPUTS];
+    size_t input_count;
+};
+
+/* Parses JSON for a request. `what` names the text in the message. */
+MUST_CHECK int request_parse_json(const char *what, const char *text, size_t len, struct json *out,
+                                  struct problem *problem);
+
+/* Reads the body of POST /v1/runs. After a failure, `request` has what came before the fault. */
+MUST_CHECK int request_read(struct run_request *request, struct json body, struct problem *problem);
+
+MUST_CHECK int request_add_input(struct run_request *request, const char *name, struct json spec,
+                                 struct problem *problem);
+MUST_CHECK int request_add_local_file(struct run_request *request, const char *name, const char *path,
+                                      struct problem *problem);
+
+void request_free(struct run_request *request);

@@ -1,0 +1,61 @@
+#include "gateway/run/run.h"
+
+#include "common/clock.h"
+
+#include <stdio.h>
+
+enum {
+    ID_TIME_DIGITS = 12
+};
+
+struct run *run_new(const struct key *key, int cancel_fd)
+{
+    struct run *run = calloc(1, sizeof *run);
+    if (!run)
+        return NULL;
+    run->key = key;
+    run->cancel_fd = cancel_fd;
+    run->began_ns = clock_now_ns();
+    clock_gettime(CLOCK_REALTIME, &run->time);
+
+    /* The time comes first, so that the audit log's index grows at its end. */
+    unsigned long long ms =
+        (unsigned long long)run->time.tv_sec * 1000 + (unsigned long long)run->time.tv_nsec / NS_PER_MS;
+    snprintf(run->id, sizeof run->id, "%0*llx", ID_TIME_DIGITS, ms);
+    if (crypto_random_hex(run->id + ID_TIME_DIGITS, sizeof run->id - ID_TIME_DIGITS) == 0)
+        return run;
+    free(run);
+    return NULL;
+}
+
+void run_free(struct run *run)
+{
+    if (!run)
+        return;
+    for (size_t i = 0; i < run->request.input_count; i++)
+        staged_input_close(&run->inputs[i].staged);
+    output_free(&run->output);
+    arena_free(&run->arena);
+    request_free(&run->request);
+    free(run);
+}
+
+void run_free_pointer(struct run **run)
+{
+    run_free(*run);
+}
+
+const char *run_status_name(enum run_status status)
+{
+    static const char *const names[] = {[RUN_OK] = "ok",
+                                        [RUN_ERROR] = "error",
+                                        [RUN_TIMEOUT] = "timeout",
+                                        [RUN_OUT_OF_MEMORY] = "out_of_memory"};
+    return names[status];
+}
+
+int run_cancelled(struct problem *problem)
+{
+    return problem_set(problem, PROBLEM_CANCELLED,
+                       "The run was cancelled: its caller left, or the gateway is stopping.");
+}

@@ -1,0 +1,96 @@
+/* One request on its way through the pipeline, and the stages that it passes. */
+#pragma once
+
+#include "gateway/backends/backend.h"
+#include "gateway/run/output.h"
+#include "gateway/run/request.h"
+#include "gateway/sources/catalog.h"
+
+enum {
+    RUN_ID_LEN = 32
+};
+
+enum run_status {
+    RUN_OK,
+    RUN_ERROR,
+    RUN_TIMEOUT,
+    RUN_OUT_OF_MEMORY
+};
+
+enum input_decision {
+    INPUT_UNDECIDED,
+    INPUT_ALLOWED,
+    INPUT_REFUSED
+};
+
+struct run_input {
+    const struct input_spec *spec;
+    enum input_decision decision;
+    const struct open_source *source;
+    const struct approval *approval;
+    struct staged_input staged;
+    bool is_whole;
+};
+
+/* What the gateway saw for itself, which counts for more than anything that the evaluator says. */
+struct run_observations {
+    bool timed_out, out_of_memory, broke_protocol;
+};
+
+struct run_error {
+    const char *type, *message, *traceback, *hint;
+    size_t message_len, traceback_len; /* these two may hold NULs */
+    int64_t line;                      /* 0 if there is none */
+};
+
+struct run_verdict {
+    enum run_status status;
+    bool has_exit_code;
+    int exit_code;
+    struct json result; /* absent for null */
+    bool result_is_cut;
+    const char *result_preview;
+    struct sha256_hex result_sha256; /* empty if there is no result */
+    struct run_error error;          /* unless the status is RUN_OK */
+};
+
+struct run {
+    char id[RUN_ID_LEN + 1];
+    struct timespec time;
+    uint64_t began_ns, queue_ns, fetch_ns, run_ns;
+    const struct key *key; /* NULL if the caller has none */
+    int cancel_fd;
+    struct arena arena;
+
+    struct run_request request;
+    struct limits limits;
+    struct input_budget budget;
+    struct run_input inputs[REQUEST_MAX_INPUTS]; /* as many as the request has */
+
+    struct run_output output;
+    struct run_observations seen;
+    struct run_verdict verdict;
+};
+
+/* NULL when memory runs out. */
+struct run *run_new(const struct key *key, int cancel_fd);
+void run_free(struct run *run);
+void run_free_pointer(struct run **run);
+#define AUTO_RUN AUTO(run_free_pointer)
+
+const char *run_status_name(enum run_status status);
+int run_cancelled(struct problem *problem);
+
+/* The stages, in order. */
+MUST_CHECK int run_approve_inputs(struct run *run, const struct catalog *catalog, struct problem *problem);
+MUST_CHECK int run_check_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem);
+MUST_CHECK int run_fetch_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem);
+MUST_CHECK int run_send_bundle(struct run *run, struct evaluator *evaluator, struct problem *problem);
+MUST_CHECK int run_follow(struct run *run, struct evaluator *evaluator, struct problem *problem);
+MUST_CHECK int run_judge(struct run *run, struct problem *problem);
+
+/* Adds rows, bytes and sha256 of a whole input to an open object. */
+void run_write_input_facts(const struct run_input *input, struct json_writer *writer);
+
+/* The reply's JSON. A file's URL is `files_url`, a slash, and its name. */
+MUST_CHECK int run_write_reply(const struct run *run, const char *files_url, struct buf *out);

@@ -1,0 +1,62 @@
+#include "gateway/sources/local_file.h"
+
+#include "gateway/base/wait.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+
+enum {
+    READ_BYTES = 256 * 1024
+};
+
+static enum input_format format_of(const char *path)
+{
+    static const struct {
+        const char *extension;
+        enum input_format format;
+    } known[] = {
+        {".csv", INPUT_FORMAT_CSV},     {".tsv", INPUT_FORMAT_TSV},      {".json", INPUT_FORMAT_JSON},
+        {".jsonl", INPUT_FORMAT_JSONL}, {".ndjson", INPUT_FORMAT_JSONL}, {".txt", INPUT_FORMAT_TEXT},
+        {".md", INPUT_FORMAT_TEXT},     {".log", INPUT_FORMAT_TEXT},
+    };
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < ARRAY_LEN(known); i++)
+        if (strcasecmp(extension, known[i].extension) == 0)
+            return known[i].format;
+    return INPUT_FORMAT_BYTES;
+}
+
+static int cannot_read(const char *path, int error, const struct fetch_bounds *bounds,
+                       struct problem *problem)
+{
+    if (error == -ECANCELED)
+        return problem_set(problem, PROBLEM_CANCELLED, "The run was cancelled.");
+    if (error == -ETIMEDOUT)
+        return problem_set(problem, PROBLEM_SOURCE_TIMEOUT,
+                           "Reading %s took longer than the fetch_timeout_ms limit of %" PRIu64 ".", path,
+                           bounds->timeout_ms);
+    return problem_set(problem, PROBLEM_SOURCE_FAILED, "Can't read %s: %s.", path, strerror(-error));
+}
+
+int local_file_fetch(const char *path, const struct fetch_bounds *bounds, struct staged_input *input,
+                     struct problem *problem)
+{
+    AUTO_FREE char *chunk = malloc(READ_BYTES);
+    if (!chunk)
+        return problem_no_memory(problem);
+    AUTO_CLOSE int fd = checked(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+    input->format = format_of(path);
+    for (;;) {
+        int len = fd < 0 ? fd : wait_for(fd, POLLIN, bounds->cancel_fd, bounds->deadline_ns);
+        if (len >= 0)
+            len = checked(read(fd, chunk, READ_BYTES));
+        if (len == 0)
+            return 0;
+        if (len < 0 && len != -EAGAIN)
+            return cannot_read(path, len, bounds, problem);
+        if (len > 0 && staged_input_write(input, chunk, (size_t)len, problem) < 0)
+            return PROBLEM;
+    }
+}

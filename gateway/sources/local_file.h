@@ -1,0 +1,8 @@
+/* A file that the user names on the command line. No request over the network can ask for one. */
+#pragma once
+
+#include "gateway/sources/driver.h"
+
+/* Reads a file or a pipe to its end. The format comes from the name's extension. */
+MUST_CHECK int local_file_fetch(const char *path, const struct fetch_bounds *bounds,
+                                struct staged_input *input, struct problem *problem);
