@@ -43,13 +43,12 @@ static const char source_tail[] =
     "      \"tables\": \"*\"\n"
     "    }";
 
-static const char policy_tail[] =
-    "\n"
-    "  },\n"
-    "  // If `sluis doctor` finds no cgroups here, true lets Sluis start with weaker limits.\n"
-    "  \"evaluator\": {\"allow_soft_limits\": false},\n"
-    "  \"limits\": {\"timeout_ms\": 30000, \"memory_mb\": 512}\n"
-    "}\n";
+static const char policy_tail[] = "\n"
+                                  "  },\n"
+                                  "  // Where Sluis has no cgroups, true lets it start with weaker limits.\n"
+                                  "  \"evaluator\": {\"allow_soft_limits\": false},\n"
+                                  "  \"limits\": {\"timeout_ms\": 30000, \"memory_mb\": 512}\n"
+                                  "}\n";
 
 struct starter {
     const char *policy_path, *key_path;
@@ -219,8 +218,7 @@ static void print_next_commands(const struct starter *starter)
 {
     static const char *const commands[][2] = {
         {"check", "shows what the key can reach"},
-        {"doctor", "proves the isolation on this machine"},
-        {"serve", "serves REST and MCP"},
+        {"serve", "starts the gateway"},
     };
     printf("Wrote %s and the key file %s.\n", starter->policy_path, starter->key_path);
     if (starter->source_names[0])
@@ -229,7 +227,7 @@ static void print_next_commands(const struct starter *starter)
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
         printf("  sluis %s --policy ", commands[i][0]);
         print_for_shell(starter->policy_path);
-        printf("%*s# %s\n", (int)(sizeof "doctor" + 1 - strlen(commands[i][0])), "", commands[i][1]);
+        printf("   # %s\n", commands[i][1]);
     }
 }
 

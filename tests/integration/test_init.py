@@ -1,0 +1,121 @@
+"""`sluis init` writes a policy that works, or nothing."""
+
+import os
+import shlex
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from support.gateway import sluis
+
+
+def make_database(path, table="Invoice"):
+    path.parent.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(path)) as database:
+        database.execute(f"CREATE TABLE {table} (Id, Total)")
+    return path
+
+
+def init(folder, *arguments):
+    done = sluis("init", *arguments, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def check(folder):
+    done = sluis("check", "--policy", folder / "policy.json")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_with_no_database_it_writes_a_valid_policy_and_a_private_key(tmp_path):
+    printed = init(tmp_path)
+    key = tmp_path / "sluis.key"
+    assert key.stat().st_mode & 0o777 == 0o600
+    assert key.read_text().strip() not in printed + (tmp_path / "policy.json").read_text()
+    assert "key agent\n  no sources" in check(tmp_path)
+
+
+def test_each_key_is_new(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        init(tmp_path / name)
+    assert (tmp_path / "a/sluis.key").read_text() != (tmp_path / "b/sluis.key").read_text()
+
+
+def test_sources_get_valid_and_distinct_names(tmp_path):
+    names = {
+        "shop.db": "shop",
+        "old/shop.sqlite": "shop-2",
+        'Café "Q1".v2.db': "Caf___Q1_.v2",
+        "x" * 100: "x" * 56,
+    }
+    for file in names:
+        make_database(tmp_path / file)
+    init(tmp_path, *names)
+    report = check(tmp_path)
+    for file, name in names.items():
+        assert f"source {name} (sqlite)\n    file {tmp_path / file}\n    table Invoice: Id, Total\n" in report
+
+
+def test_the_folder_can_move_with_the_databases_in_it(tmp_path):
+    make_database(tmp_path / "before/inside.db", "Near")
+    make_database(tmp_path / "before-not/outside.db", "Far")
+    init(tmp_path, "--policy", "before/policy.json", "before/inside.db", "before-not/outside.db")
+    report = check((tmp_path / "before").rename(tmp_path / "after"))
+    assert "table Near" in report and "table Far" in report
+
+
+def test_the_first_command_that_it_prints_works(tmp_path):
+    printed = init(tmp_path, "--policy", "Ada's policy.json")
+    command = shlex.split(printed.partition("Next:\n")[2].splitlines()[0], comments=True)
+    assert command == ["sluis", "check", "--policy", "Ada's policy.json"]
+    assert sluis(*command[1:], cwd=tmp_path).returncode == 0
+
+
+def test_the_policy_runs_code_on_the_database(tmp_path):
+    make_database(tmp_path / "shop.db")
+    init(tmp_path, "shop.db")
+    policy = tmp_path / "policy.json"
+    policy.write_text(policy.read_text().replace('"allow_soft_limits": false', '"allow_soft_limits": true'))
+    spec = 'n={"source": "shop", "sql": "SELECT count(*) + 41 AS n FROM Invoice"}'
+    options = ["--policy", policy, "--key", "agent", "--state", tmp_path / "state", "--input", spec]
+    done = sluis("run", *options, "-", stdin="print(inputs['n'].rows()[0]['n'] + 1)")
+    assert (done.returncode, done.stdout.strip()) == (0, "42"), done.stderr
+
+
+@pytest.mark.parametrize("name", ["policy.json", "sluis.key"])
+def test_it_never_overwrites(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    done = sluis("init", cwd=tmp_path)
+    assert done.returncode == 2 and f"{name}: this exists already" in done.stderr
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "mine"}
+
+
+def test_it_does_not_write_through_a_link(tmp_path):
+    (tmp_path / "sluis.key").symlink_to("elsewhere")
+    assert sluis("init", cwd=tmp_path).returncode == 2
+    assert os.listdir(tmp_path) == ["sluis.key"]
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda path: None, "No such file"),
+        (lambda path: path.write_text("id,total\n" * 20), "not a SQLite database"),
+        (lambda path: path.touch(), "not a SQLite database"),
+        (lambda path: path.mkdir(), "not a SQLite database"),
+        (os.mkfifo, "not a SQLite database"),
+        (lambda path: path.write_bytes(b"SQLite format 3\0" + b"\xff" * 4096), "sources.bad"),
+    ],
+    ids=["absent", "text", "empty", "folder", "fifo", "damaged"],
+)
+def test_one_bad_database_leaves_nothing_written(tmp_path, make, reason):
+    make_database(tmp_path / "good.db")
+    make(tmp_path / "bad.db")
+    before = set(tmp_path.iterdir())
+    done = sluis("init", "good.db", "bad.db", cwd=tmp_path)
+    assert done.returncode == 2 and reason in done.stderr
+    assert set(tmp_path.iterdir()) == before
+    init(tmp_path, "good.db")
