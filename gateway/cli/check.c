@@ -131,7 +131,7 @@ static int describe(struct report *report, const struct key *key, struct buf *do
 static int add_key(struct report *report, const struct key *key, const char *note, struct problem *problem)
 {
     AUTO_BUF struct buf document = buf_with_limit(SIZE_MAX);
-    struct json sources;
+    struct json sources = {0};
     if (describe(report, key, &document, &sources) < 0)
         return problem_no_memory(problem);
 
