@@ -104,7 +104,7 @@ struct evaluator_policy {
 };
 
 struct server_policy {
-    struct text_list allowed_hosts;   /* names, without a port */
+    struct text_list allowed_hosts;   /* names, without a port or brackets */
     struct text_list allowed_origins; /* such as "https://app.example" */
 };
 

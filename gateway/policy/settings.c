@@ -80,6 +80,8 @@ static const char *read_host(struct reader *reader, struct node node)
     if (!end || *end)
         reader_fault(reader, node,
                      "must be a host's name with no scheme, port or '*', such as \"sluis.example\"");
+    else if (host && host[0] == '[')
+        return reader_allocated(reader, arena_copy(reader->arena, host + 1, strlen(host) - 2));
     return host;
 }
 

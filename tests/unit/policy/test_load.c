@@ -51,7 +51,7 @@ TEST(settings_are_read)
     assert_int_equal(policy->evaluator.preload.count + policy->evaluator.pool, 0);
     assert_false(policy->evaluator.preload_is_default);
     assert_true(policy->evaluator.allow_soft_limits);
-    assert_string_equal(policy->server.allowed_hosts.items[1], "[::1]");
+    assert_string_equal(policy->server.allowed_hosts.items[1], "::1");
     assert_string_equal(policy->server.allowed_origins.items[0], "http://b:8080");
     assert_false(policy->audit_code_preview);
 }
