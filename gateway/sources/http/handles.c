@@ -1,7 +1,6 @@
 #include "gateway/sources/http/handles.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 enum {
     IDLE_MAX = 16
@@ -13,13 +12,16 @@ struct handles_pool {
     size_t idle_count;
 };
 
+/* libcurl would write every TLS session's keys to this file, and has no option against it. Only before main
+ * is it certain that no other thread reads the environment. */
+__attribute__((constructor)) static void forget_key_log(void)
+{
+    unsetenv("SSLKEYLOGFILE");
+}
+
 /* If this fails, so does every curl_easy_init. */
 static void set_up_libcurl(void)
 {
-    /* libcurl would write every TLS session's keys there, and has no option against it. */
-    unsetenv("SSLKEYLOGFILE");
-    /* OpenSSL writes to sockets with plain write(), and in threads libcurl leaves signals alone. */
-    signal(SIGPIPE, SIG_IGN);
     curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 

@@ -13,7 +13,7 @@ struct handles {
 
 struct handles_pool;
 
-/* The first call sets up libcurl and changes the environment, so make it before there are other threads. */
+/* The program must ignore SIGPIPE, because in threads libcurl leaves signals alone. */
 MUST_CHECK int handles_pool_new(struct handles_pool **out);
 void handles_pool_free(struct handles_pool *pool);
 
