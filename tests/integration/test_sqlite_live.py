@@ -167,6 +167,7 @@ def test_a_helper_has_no_privileges(gateway, folder):
     numbers(gateway, "wal")
     (status,) = helpers(folder / "wal").values()
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapPrm"], 16)) == ("2", "1", 0)
+    assert Path(f"/proc/{status['Pid']}/oom_score_adj").read_text() == "1000\n"
 
 
 def test_a_helper_that_died_is_replaced(gateway, folder):

@@ -1,5 +1,6 @@
 #include "gateway/sources/sqlite/helper/confine.h"
 
+#include "common/io.h"
 #include "common/landlock.h"
 #include "common/privileges.h"
 
@@ -86,6 +87,15 @@ int confine_to_lifeline(int pipe_fd)
     return events > 0 ? -EPIPE : events;
 }
 
+/* Helpers are in no run's cgroup. If together they exhaust memory, the kernel is to end one of them, and not
+ * the gateway. That protects no data, so a missing or read-only /proc is no reason to stop. */
+static int yield_memory_first(const struct database_files *files)
+{
+    (void)files;
+    int r = io_write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
+    return r == -ENOENT || r == -EROFS || r == -EACCES || r == -EPERM ? 0 : r;
+}
+
 static int limit_resources(const struct database_files *files)
 {
     (void)files;
@@ -166,7 +176,8 @@ int confine_to_database(const char *name, struct failure *failure)
         int (*run)(const struct database_files *files);
         const char *what;
     } steps[] = {
-        {act_as_owner, "act as the database's owner"}, /* first, since it resets the dumpable flag */
+        {yield_memory_first, "raise its oom_score_adj"},
+        {act_as_owner, "act as the database's owner"}, /* early, since it resets the dumpable flag */
         {limit_resources, "limit its resources"},
         {drop_privileges, "reach the database without privileges"},
         {restrict_files, "apply Landlock"},
