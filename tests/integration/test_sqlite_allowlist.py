@@ -30,6 +30,9 @@ SCHEMA = f"""
     CREATE VIRTUAL TABLE search USING fts5(text, content=article);
     INSERT INTO search(search) VALUES ('rebuild');
     CREATE VIRTUAL TABLE mail USING fts4(subject, letter); INSERT INTO mail VALUES ('hi', '{CANARY}');
+    CREATE VIRTUAL TABLE chat USING fts5(room, said); INSERT INTO chat VALUES ('hall', '{CANARY}');
+    CREATE VIEW rooms AS SELECT room FROM chat;
+    CREATE VIEW hits AS SELECT count(*) AS n FROM chat('hall');
     CREATE VIRTUAL TABLE old USING fts4(line); INSERT INTO old VALUES ('green frog');
     CREATE VIRTUAL TABLE area USING rtree(id, low, high); INSERT INTO area VALUES (7, 1, 2);
 """
@@ -54,9 +57,12 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def gateway(folder):
-    """`staff` and `whole` are one database, with and without a list."""
+    """All sources are one database, which `whole` opens without a list."""
     database = {"type": "sqlite", "path": "data/staff.db"}
     sources = {"staff": database | {"tables": TABLES}, "whole": database | {"tables": "*"}}
+    sources["chat"] = database | {"tables": {"doc": "*", "chat": ["room"]}}
+    sources["rooms"] = database | {"tables": {"doc": "*", "rooms": "*"}}
+    sources["hits"] = database | {"tables": {"hits": "*"}}
     with Gateway(folder, {"sources": sources}) as running:
         yield running
 
@@ -224,6 +230,21 @@ def test_the_rowid_of_a_restricted_table_is_not_reached_from_a_subquery(gateway)
     inputs = {"x": {"source": "staff", "sql": "SELECT (SELECT rowid FROM badge) FROM desk"}}
     assert b"987654321" not in gateway.post_run("inputs['x'].rows()", inputs=inputs).body
     assert values(gateway, inputs["x"]["sql"], "whole") == [[987654321]]
+
+
+@pytest.mark.parametrize("source", ["chat", "rooms"])
+@pytest.mark.parametrize("call", ["highlight({}, 1, '', '')", "SNIPPET({}, 1, '', '', '', 9)", "bm25({})"])
+def test_fts5_functions_cannot_reach_the_cursor_of_a_covered_table(gateway, source, call):
+    """Their first argument is a cursor's number, which a rowid can supply."""
+    sql = f"SELECT {call.format('doc.rowid')} FROM {source} CROSS JOIN doc"
+    assert "not authorized" in refusal(gateway, sql, source)["detail"]
+    assert values(gateway, f"SELECT title, room FROM doc('fox'), {source} ORDER BY rank", source) == [
+        ["a", "hall"]
+    ]
+
+
+def test_a_view_may_read_a_full_text_table_without_naming_a_column(gateway):
+    assert values(gateway, "SELECT n FROM hits", "hits") == [[1]]
 
 
 def test_a_broken_view_gives_its_reason_where_all_tables_are_open(gateway):

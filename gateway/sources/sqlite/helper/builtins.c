@@ -37,6 +37,8 @@ static const char *const functions[] = {
 };
 /* clang-format on */
 
+static const char *const fts5_functions[] = {"bm25", "highlight", "snippet"};
+
 static const char *const tables[] = {"json_each", "json_tree"};
 
 static bool contains(const char *const *names, size_t count, const char *name)
@@ -50,6 +52,11 @@ static bool contains(const char *const *names, size_t count, const char *name)
 bool builtins_has_function(const char *name)
 {
     return contains(functions, ARRAY_LEN(functions), name);
+}
+
+bool builtins_is_fts5_function(const char *name)
+{
+    return contains(fts5_functions, ARRAY_LEN(fts5_functions), name);
 }
 
 bool builtins_has_table(const char *name)

@@ -4,6 +4,7 @@
 #include "gateway/sources/sqlite/helper/database.h"
 
 bool builtins_has_function(const char *name);
+bool builtins_is_fts5_function(const char *name);
 bool builtins_has_table(const char *name);
 
 /* Drops every virtual table module but the allowed ones and those in `needed`. Call it before the authorizer

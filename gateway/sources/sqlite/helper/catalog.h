@@ -28,6 +28,7 @@ struct relation {
 struct catalog {
     struct arena arena;
     bool has_all_tables;
+    bool hides_fts5;            /* a view or a list of columns reads an FTS5 table that is not open in full */
     struct relation *relations; /* by name */
     size_t count;
 };

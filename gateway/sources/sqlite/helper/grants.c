@@ -59,13 +59,13 @@ static void add_grant(struct grants *grants, const char *table, const char *colu
 
 static bool may_read(struct grants *grants, const char *table, const char *column)
 {
-    /* With no column, the name may be that of a WITH clause, and refusing it would tell that a hidden table
-     * has the same name. The check of the program decides those. */
-    if (!column[0] || builtins_has_table(table))
+    if (builtins_has_table(table))
         return true;
     if (grants->mode == GRANTS_LEARNING)
         add_grant(grants, table, column);
-    return is_granted(grants, table, column);
+    /* With no column, the name may be that of a WITH clause, and refusing it would tell that a hidden table
+     * has the same name. The check of the program decides those. */
+    return !column[0] || is_granted(grants, table, column);
 }
 
 static bool is_allowed(struct grants *grants, int action, const char *first, const char *second)
@@ -186,20 +186,23 @@ static int learn_virtual(struct grants *grants, const char *name, struct failure
     return r < 0 && failure->kind != SQL_FAILURE_STATEMENT ? r : 0;
 }
 
-static int learn_if_virtual(struct grants *grants, sqlite3_stmt *lookup, const char *name,
-                            struct failure *failure)
+static int learn_if_virtual(struct grants *grants, struct catalog *catalog, sqlite3_stmt *lookup,
+                            const char *name, struct failure *failure)
 {
     sqlite3_reset(lookup);
     sqlite3_bind_text(lookup, 1, name, -1, SQLITE_STATIC);
     int r = database_step(lookup, failure);
     if (r <= 0)
         return r;
-    r = keep_module_of(grants, database_text(lookup, 0), failure);
+    const char *definition = database_text(lookup, 0);
+    const struct relation *listed = catalog_find(catalog, name);
+    catalog->hides_fts5 |= (!listed || listed->is_covered) && strcasestr(definition, "fts5");
+    r = keep_module_of(grants, definition, failure);
     return r < 0 ? r : learn_virtual(grants, name, failure);
 }
 
 /* The list grows on the way, since one virtual table may read another. */
-static int learn_virtual_tables(struct grants *grants, struct failure *failure)
+static int learn_virtual_tables(struct grants *grants, struct catalog *catalog, struct failure *failure)
 {
     AUTO_STATEMENT sqlite3_stmt *lookup = NULL;
     int r = database_prepare(grants->db, &lookup, failure,
@@ -208,7 +211,7 @@ static int learn_virtual_tables(struct grants *grants, struct failure *failure)
     for (size_t i = 0; r == 0 && i < grant_count(grants); i++) {
         const char *table = grant_at(grants, i).table;
         if (find_grant(grants, table, "") == i)
-            r = learn_if_virtual(grants, lookup, table, failure);
+            r = learn_if_virtual(grants, catalog, lookup, table, failure);
     }
     return r;
 }
@@ -237,7 +240,7 @@ int grants_install(struct grants *grants, sqlite3 *db, struct catalog *catalog, 
     for (size_t i = 0; r == 0 && i < catalog->count; i++)
         r = learn_relation(grants, catalog, &catalog->relations[i], failure);
     if (r == 0)
-        r = learn_virtual_tables(grants, failure);
+        r = learn_virtual_tables(grants, catalog, failure);
     if (r == 0)
         r = collect_pages(grants, failure);
     if (r == 0)

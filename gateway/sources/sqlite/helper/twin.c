@@ -114,13 +114,20 @@ static bool may_read(const struct catalog *catalog, const char *table, const cha
            sqlite3_strnicmp(table, "pragma_", 7) != 0;
 }
 
+/* FTS5's functions take the number of any cursor of the connection, and an open table's rowid will do for
+ * one. They would read hidden columns from the cursor beneath a cover. */
+static bool may_call(const struct catalog *catalog, const char *function)
+{
+    return builtins_has_function(function) && !(catalog->hides_fts5 && builtins_is_fts5_function(function));
+}
+
 static int authorize(void *context, int action, const char *first, const char *second, const char *schema,
                      const char *view)
 {
     (void)schema, (void)view;
     struct twin *twin = context;
     if (action == SQLITE_FUNCTION)
-        return builtins_has_function(second) ? SQLITE_OK : SQLITE_DENY;
+        return may_call(twin->catalog, second) ? SQLITE_OK : SQLITE_DENY;
     if (action == SQLITE_SELECT || action == SQLITE_RECURSIVE ||
         (action == SQLITE_READ && may_read(twin->catalog, first, second)))
         return SQLITE_OK;
