@@ -48,7 +48,8 @@ static int refuse_value(const struct param *param, const char *reason, struct pr
 static int bind_one(const struct param *param, struct json given, struct arena *arena, struct json *out,
                     struct problem *problem)
 {
-    if (json_type(given) == JSON_ABSENT) {
+    /* Models often write null for what they mean to leave out. */
+    if (json_type(given) == JSON_ABSENT || (json_type(given) == JSON_NULL && !param->required)) {
         *out = param->default_value;
         return param->required ? refuse_value(param, "is missing", problem) : 0;
     }

@@ -24,8 +24,10 @@ struct params {
 };
 
 /* Checks a caller's `params` object, which may be absent. (*values)[i] is then the value of params->items[i]:
- * the given one, else its default, else absent. An unknown, missing or ill-fitting parameter is
- * invalid_request. A value of type integer is rewritten in plain digits, so 5.0 and 5e0 both arrive as 5. */
+ * the given one, else its default, else absent. Null counts as not given, unless the parameter is required.
+ * An unknown, missing or ill-fitting parameter is invalid_request. A value of type integer is rewritten in
+ * plain digits, so 5.0 and 5e0 both arrive as 5, and any other number of an `enum` as the policy spells it.
+ */
 MUST_CHECK int params_bind(const struct params *params, struct json given, struct arena *arena,
                            struct json **values, struct problem *problem);
 

@@ -11,6 +11,10 @@
 
 #define BIT(json_type) (1U << (json_type))
 
+enum {
+    COMPARED_BYTES_PER_STEP = 16
+};
+
 static const struct {
     const char *name;
     unsigned json_types;
@@ -100,12 +104,17 @@ static bool scalars_equal(struct json left, struct json right)
                                : json_is_true(left) == json_is_true(right);
 }
 
-static bool is_among(struct json value, struct json choices)
+static int check_choice(struct json choices, struct json value, struct check *check)
 {
-    for (struct json_cursor choice = json_cursor(choices); json_next(&choice);)
+    for (struct json_cursor choice = json_cursor(choices); json_next(&choice);) {
+        size_t cost = 1 + (value.len + choice.value.len) / COMPARED_BYTES_PER_STEP;
+        if (cost > check->steps_left)
+            return refuse(check, "takes too much work to find among the allowed values");
+        check->steps_left -= cost;
         if (scalars_equal(value, choice.value))
-            return true;
-    return false;
+            return 0;
+    }
+    return refuse(check, "is not one of the allowed values");
 }
 
 static int check_value(const struct param_schema *schema, struct json value, struct check *check)
@@ -113,8 +122,8 @@ static int check_value(const struct param_schema *schema, struct json value, str
     enum json_type type = json_type(value);
     if (!(types[schema->type].json_types & BIT(type)))
         return refuse(check, "must be %s, not %s", types[schema->type].name, json_type_name(type));
-    if (schema->choices.text && !is_among(value, schema->choices))
-        return refuse(check, "is not one of the allowed values");
+    if (schema->choices.text && check_choice(schema->choices, value, check) < 0)
+        return -EINVAL;
     if (type == JSON_NUMBER)
         return check_number(schema, value, check);
     if (type == JSON_STRING)
@@ -128,6 +137,17 @@ int schema_check(const struct param_schema *schema, struct json value, struct sc
     int r = check_value(schema, value, &check);
     *misfit = check.misfit;
     return r;
+}
+
+/* 1000e-3 equals a choice of 1, but a server that stops at the first letter would read 1000. */
+static struct json as_listed(struct json value, struct json choices)
+{
+    if (json_type(value) != JSON_NUMBER)
+        return value;
+    for (struct json_cursor choice = json_cursor(choices); json_next(&choice);)
+        if (scalars_equal(value, choice.value))
+            return choice.value;
+    return value;
 }
 
 static void append_normalised(const struct param_schema *schema, struct json value, struct buf *out)
@@ -144,7 +164,8 @@ static void append_normalised(const struct param_schema *schema, struct json val
         }
         buf_append_byte(out, ']');
     } else {
-        buf_append(out, value.text, value.len);
+        struct json listed = as_listed(value, schema->choices);
+        buf_append(out, listed.text, listed.len);
     }
 }
 
@@ -152,7 +173,7 @@ int schema_normalise(const struct param_schema *schema, struct json value, struc
                      struct json *out)
 {
     if (schema->type != SCHEMA_INTEGER && !schema->items) {
-        *out = value;
+        *out = as_listed(value, schema->choices);
         return 0;
     }
     AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);

@@ -35,7 +35,8 @@ struct schema_misfit {
 MUST_CHECK int schema_check(const struct param_schema *schema, struct json value,
                             struct schema_misfit *misfit);
 
-/* A value that fits, with each integer of it in plain digits. */
+/* A value that fits, with each integer of it in plain digits, and each other number of an `enum` as the
+ * policy spells it. */
 MUST_CHECK int schema_normalise(const struct param_schema *schema, struct json value, struct arena *arena,
                                 struct json *out);
 

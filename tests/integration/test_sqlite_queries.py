@@ -150,6 +150,7 @@ def test_a_named_query_reads_what_free_form_sql_may_not(gateway):
     spec = {"source": "shop", "query": "by_country", "params": {"country": "NL"}}
     assert gateway.rows(spec) == [{"name": "Ann", "margin": 5}, {"name": "Bo", "margin": 9}]
     assert gateway.rows(spec | {"params": {"country": "NL", "least": 6}}) == [{"name": "Bo", "margin": 9}]
+    assert gateway.rows(spec | {"params": {"country": "NL", "least": None}}) == gateway.rows(spec)
     gateway.refusal(spec | {"params": {"country": "DE"}}, "invalid_request")
     gateway.refusal(ask("SELECT margin FROM customer"), "invalid_sql")
 

@@ -156,6 +156,28 @@ TEST(the_items_of_a_list_share_one_allowance_of_work)
     assert_holds(bind_one(schema, arena_printf(&arena, "[%s]", items), &arena), "too much work");
 }
 
+TEST(choices_are_looked_up_within_that_allowance)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *choices = "0", *items = "999";
+    for (int choice = 1; choice <= 999; choice++)
+        choices = arena_printf(&arena, "%s,%d", choices, choice);
+    const char *schema = arena_printf(&arena, "'type': 'array', 'items': {'enum': [%s]}", choices);
+    assert_judged(schema, "[999, 999.0]", true);
+    for (int doublings = 0; doublings < 12; doublings++)
+        items = arena_printf(&arena, "%s,%s", items, items);
+    assert_holds(bind_one(schema, arena_printf(&arena, "[%s]", items), &arena), "too much work");
+    assert_holds(bind_one(schema, arena_printf(&arena, "[999.%0100000d]", 0), &arena), "too much work");
+}
+
+TEST(a_chosen_number_is_spelt_as_the_policy_spells_it)
+{
+    AUTO_ARENA struct arena arena = {0};
+    assert_string_equal(bind_one("'enum': [1, 'a']", "1000e-3", &arena), "1|");
+    assert_string_equal(bind_one("'type': 'integer', 'enum': [1e1]", "10.0", &arena), "10|");
+    assert_string_equal(bind_one("'type': 'array', 'items': {'enum': [0.5]}", "[5e-1]", &arena), "[0.5]|");
+}
+
 TEST(formats_are_enforced)
 {
     assert_divides("'type': 'string', 'format': 'date'", "['2024-02-29', '2000-02-29', '2026-12-31']",
@@ -178,6 +200,8 @@ TEST(values_are_given_or_default_or_absent)
                            "'c': {'type': 'array', 'items': {'type': 'integer'}, 'required': false}";
     assert_string_equal(bind(declared, "{'a': 5.0}", &arena), "5|100||");
     assert_string_equal(bind(declared, "{'c': [1e1, -0], 'b': 2, 'a': 1}", &arena), "1|2|[10,0]|");
+    assert_string_equal(bind(declared, "{'a': 5, 'b': null, 'c': null}", &arena), "5|100||");
+    assert_holds(bind(declared, "{'a': null}", &arena), "must be an integer, not null");
     assert_string_equal(bind("", NULL, &arena), "");
     assert_holds(bind(declared, NULL, &arena), "\"a\" is missing");
     assert_holds(bind(declared, "[5]", &arena), "must be an object");
@@ -221,6 +245,8 @@ int main(void)
         cmocka_unit_test(patterns_follow_json_schema),
         cmocka_unit_test(a_costly_match_is_refused_even_if_it_would_succeed),
         cmocka_unit_test(the_items_of_a_list_share_one_allowance_of_work),
+        cmocka_unit_test(choices_are_looked_up_within_that_allowance),
+        cmocka_unit_test(a_chosen_number_is_spelt_as_the_policy_spells_it),
         cmocka_unit_test(formats_are_enforced),
         cmocka_unit_test(values_are_given_or_default_or_absent),
         cmocka_unit_test(a_refusal_says_which_and_why_and_what_fits),
