@@ -1,7 +1,7 @@
 #include "gateway/sources/http/endpoint.h"
 
+#include "gateway/base/percent.h"
 #include "gateway/policy/endpoint_path.h"
-#include "gateway/sources/http/percent.h"
 
 #include <string.h>
 
@@ -80,7 +80,7 @@ static int fill_placeholder(struct builder *builder, const char *name)
         return r;
     if (!fits_in_segment(scalar))
         return bad_segment(builder->problem, name);
-    percent_append(&builder->target, scalar.text, scalar.len);
+    percent_encode(&builder->target, scalar.text, scalar.len, "");
     return 0;
 }
 
@@ -106,9 +106,9 @@ static int write_query_pair(struct builder *builder, const char *name, struct js
         return r;
     struct buf *target = &builder->target;
     buf_append_byte(target, strchr(buf_text(target), '?') ? '&' : '?');
-    percent_append(target, name, strlen(name));
+    percent_encode(target, name, strlen(name), "");
     buf_append_byte(target, '=');
-    percent_append(target, scalar.text, scalar.len);
+    percent_encode(target, scalar.text, scalar.len, "");
     return 0;
 }
 

@@ -1,7 +1,7 @@
 #include "gateway/sources/http/redactor.h"
 
 #include "common/utf8.h"
-#include "gateway/sources/http/percent.h"
+#include "gateway/sources/http/escapes.h"
 
 #include <string.h>
 
@@ -47,7 +47,7 @@ static int read_hex(struct reader *reader, unsigned digits)
 {
     int value = 0;
     while (digits-- > 0) {
-        int digit = percent_digit_value(read_byte(reader));
+        int digit = escapes_digit_value(read_byte(reader));
         if (digit < 0)
             return -1;
         value = value * 16 + digit;

@@ -1,6 +1,6 @@
 #include "gateway/sources/http/url.h"
 
-#include "gateway/sources/http/percent.h"
+#include "gateway/sources/http/escapes.h"
 
 #include <curl/curl.h>
 #include <string.h>
@@ -106,7 +106,7 @@ int url_parse_base(const char *text, struct arena *arena, const struct url **out
     int r = parse(NULL, text, arena, &url);
     if (r == -ENOMEM)
         return r;
-    if (r < 0 || strcmp(url->port, "0") == 0 || percent_path_has_dot_segment(url->path)) {
+    if (r < 0 || strcmp(url->port, "0") == 0 || escapes_path_has_dot_segment(url->path)) {
         *fault = "is not a valid URL";
         return -EINVAL;
     }
@@ -136,7 +136,7 @@ static const char *path_beneath(const struct url *base, const struct url *url)
 int url_extend(const struct url *base, const char *target, struct arena *arena, const struct url **out)
 {
     /* The parser would drop a fragment and resolve dots, and so fetch something else than was written. */
-    if (*target != '/' || strchr(target, '#') || percent_path_has_dot_segment(target))
+    if (*target != '/' || strchr(target, '#') || escapes_path_has_dot_segment(target))
         return -EPERM;
     const char *text =
         arena_printf(arena, "%.*s%s", (int)len_without_final_slashes(base->text), base->text, target);
@@ -158,7 +158,7 @@ int url_follow(const struct url *base, const struct url *current, const char *re
     if (r < 0)
         return r;
     const char *rest = path_beneath(base, url);
-    if (!rest || percent_path_has_dot_segment(rest) || percent_path_hides_separator(rest))
+    if (!rest || escapes_path_has_dot_segment(rest) || escapes_path_hides_separator(rest))
         return -EPERM;
     *out = url;
     return 0;

@@ -1,26 +1,9 @@
-#include "gateway/sources/http/percent.h"
+#include "gateway/sources/http/escapes.h"
 
 #include <string.h>
 #include <strings.h>
 
-static bool is_unreserved(unsigned char byte)
-{
-    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9') ||
-           byte == '-' || byte == '.' || byte == '_' || byte == '~';
-}
-
-int percent_append(struct buf *out, const char *text, size_t len)
-{
-    for (size_t i = 0; i < len && out->error == 0; i++) {
-        if (is_unreserved((unsigned char)text[i]))
-            buf_append_byte(out, text[i]);
-        else
-            buf_printf(out, "%%%02X", (unsigned char)text[i]);
-    }
-    return out->error;
-}
-
-int percent_digit_value(int digit)
+int escapes_digit_value(int digit)
 {
     if (digit >= '0' && digit <= '9')
         return digit - '0';
@@ -43,7 +26,7 @@ static bool is_dot_segment(const char *segment)
            (*segment == '\0' || strchr("/?;", *segment) || starts_with(segment, "%3b"));
 }
 
-bool percent_path_has_dot_segment(const char *path)
+bool escapes_path_has_dot_segment(const char *path)
 {
     for (; *path != '\0' && *path != '?'; path++)
         if (*path == '/' && is_dot_segment(path + 1))
@@ -51,7 +34,7 @@ bool percent_path_has_dot_segment(const char *path)
     return false;
 }
 
-bool percent_path_hides_separator(const char *path)
+bool escapes_path_hides_separator(const char *path)
 {
     while ((path = strchr(path, '%'))) {
         for (path++; starts_with(path, "25");)
