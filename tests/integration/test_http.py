@@ -132,6 +132,14 @@ def test_query_parameters_follow_the_fixed_query(gateway, api):
     ]
 
 
+def test_null_counts_as_left_out(gateway, api):
+    gateway.rows(ask("search", q=None, limit=None))
+    gateway.rows(ask("report", id=1, note=None))
+    assert targets(api)[0] == "/api/data?v=2&limit=10"
+    assert json.loads(api.requests[1].body) == {"id": 1}
+    gateway.refusal(ask("report", id=None), "invalid_request")
+
+
 def test_a_url_has_a_limit(gateway, api):
     assert "65536 bytes" in gateway.refusal(ask("search", q=" " * 30_000), "invalid_request")["detail"]
     assert api.requests == []
@@ -224,6 +232,28 @@ def test_a_compressed_reply_counts_as_decoded(gateway, api, encoding, compress):
     assert run["result"] == run["inputs"]["x"]["bytes"] == 2**21
     api.serve("/api/data", compress(b"7" * (2**21 + 1)), headers={"Content-Encoding": encoding})
     assert "input_mb" in gateway.refusal(ask(), "input_too_large")["detail"]
+
+
+@pytest.mark.parametrize(
+    "codings",
+    [
+        b"Content-Encoding: gzip,GZIP",
+        b"Content-Encoding: gzip\r\ncontent-encoding:gzip",
+        b"Content-Encoding: gzip\r\nTransfer-Encoding: gzip",
+    ],
+)
+def test_a_reply_that_is_compressed_twice_fails(gateway, api, codings):
+    reply = b"HTTP/1.1 200 OK\r\n" + codings + b"\r\n\r\n" + gzip.compress(gzip.compress(b"[]"))
+    api.routes["/api/data"] = lambda handler: handler.hang_up_after(reply)
+    assert "more than once" in gateway.refusal(ask(), "source_failed")["detail"]
+
+
+def test_a_compressed_reply_may_come_in_chunks(gateway, api):
+    body = gzip.compress(b"[1]")
+    head = b"HTTP/1.1 200 OK\r\nContent-Encoding: identity, gzip\r\nTransfer-Encoding: chunked\r\n\r\n"
+    reply = head + b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+    api.routes["/api/data"] = lambda handler: handler.hang_up_after(reply)
+    assert text_of(gateway, ask()) == "[1]"
 
 
 @pytest.mark.parametrize("status", [206, 302, 304, 401, 404, 429, 500])

@@ -22,7 +22,7 @@ struct transfer {
     CURL *easy;
     struct curl_slist *headers;
     struct transfer_head head;
-    size_t head_bytes, unwanted_bytes;
+    size_t head_bytes, unwanted_bytes, compressions;
     bool head_ended;
     bool resolving;             /* a name look-up has begun, and given no address yet */
     bool connecting;            /* an address was allowed */
@@ -94,13 +94,50 @@ static int keep_location(struct transfer *transfer, const char *value, size_t le
     return transfer->head.location ? 0 : problem_no_memory(transfer->problem);
 }
 
+/* The value in a header's `line` if it has this name, else NULL. */
+static const char *value_of(const char *name, const char *line, size_t len)
+{
+    size_t name_len = strlen(name);
+    bool matches = len > name_len && line[name_len] == ':' && strncasecmp(line, name, name_len) == 0;
+    return matches ? line + name_len + 1 : NULL;
+}
+
+static bool is_compression(const char *coding, size_t len)
+{
+    static const char *const plain[] = {"", "chunked", "identity", "none"};
+    for (size_t i = 0; i < ARRAY_LEN(plain); i++)
+        if (strlen(plain[i]) == len && strncasecmp(coding, plain[i], len) == 0)
+            return false;
+    return true;
+}
+
+/* Each layer multiplies libcurl's work a thousandfold. If the innermost decodes to nothing, no callback runs
+ * meanwhile, and so no deadline could end it. */
+static int count_compressions(struct transfer *transfer, const char *codings, const char *end)
+{
+    const char *start = codings;
+    for (const char *at = codings; at <= end; at++) {
+        if (at < end && !strchr(", \t\r\n", *at))
+            continue;
+        transfer->compressions += is_compression(start, (size_t)(at - start));
+        start = at < end ? at + 1 : end;
+    }
+    if (transfer->compressions <= 1)
+        return 0;
+    return problem_set(transfer->problem, PROBLEM_SOURCE_FAILED,
+                       "The source '%s' compressed its reply more than once.", transfer->order->source->name);
+}
+
 /* CURLINFO_REDIRECT_URL is a URL that libcurl has repaired, and is missing if the body wasn't read to its
  * end. */
 static size_t on_header(char *line, size_t size, size_t count, void *context)
 {
-    static const char name[] = "Location:";
     struct transfer *transfer = context;
-    size_t len = size * count, name_len = strlen(name);
+    size_t len = size * count;
+    const char *location = value_of("Location", line, len),
+               *codings = value_of("Content-Encoding", line, len);
+    if (!codings)
+        codings = value_of("Transfer-Encoding", line, len);
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &transfer->head.status);
     transfer->head_ended |= transfer->head.status >= 200 && len > 0 && (*line == '\r' || *line == '\n');
 
@@ -110,9 +147,10 @@ static size_t on_header(char *line, size_t size, size_t count, void *context)
         r = problem_set(transfer->problem, PROBLEM_SOURCE_FAILED,
                         "The source '%s' sent more than %d bytes of headers.", transfer->order->source->name,
                         HEAD_MAX_BYTES);
-    else if (transfer->head.status >= 300 && !transfer->head.location && len >= name_len &&
-             strncasecmp(line, name, name_len) == 0)
-        r = keep_location(transfer, line + name_len, len - name_len);
+    else if (codings)
+        r = count_compressions(transfer, codings, line + len);
+    else if (location && transfer->head.status >= 300 && !transfer->head.location)
+        r = keep_location(transfer, location, (size_t)(line + len - location));
     transfer->failed |= r < 0;
     return r < 0 ? 0 : len;
 }
