@@ -17,6 +17,7 @@ enum {
     FS_OF_VERSION_1 = (1 << 13) - 1,
     FS_REFER = 1 << 13,
     FS_TRUNCATE = 1 << 14,
+    FS_REACH_SOCKET = 1 << 16,
     FS_OF_FILES = FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE,
 
     NET_BIND_AND_CONNECT = 3,
@@ -45,7 +46,7 @@ static int allow(int ruleset_fd, uint64_t handled, const struct landlock_path *p
     static const uint64_t rights[] = {
         [LANDLOCK_READ] = FS_EXECUTE | FS_READ_FILE | FS_READ_DIR,
         [LANDLOCK_READ_WRITE] = FS_OF_FILES | FS_READ_DIR,
-        [LANDLOCK_FULL] = UINT64_MAX,
+        [LANDLOCK_FULL] = ~(uint64_t)FS_REACH_SOCKET,
     };
     AUTO_CLOSE int fd = open(path->path, O_PATH | O_CLOEXEC);
     if (fd < 0)
@@ -64,7 +65,8 @@ int landlock_restrict(const struct landlock_path *paths, size_t count)
 {
     int version = landlock_version();
     struct ruleset ruleset = {
-        .files = FS_OF_VERSION_1 | (version >= 2 ? FS_REFER : 0) | (version >= 3 ? FS_TRUNCATE : 0),
+        .files = FS_OF_VERSION_1 | (version >= 2 ? FS_REFER : 0) | (version >= 3 ? FS_TRUNCATE : 0) |
+                 (version >= 9 ? FS_REACH_SOCKET : 0),
         .network = version >= 4 ? NET_BIND_AND_CONNECT : 0,
         .scoped = version >= 6 ? SCOPE_SOCKETS_AND_SIGNALS : 0,
     };

@@ -8,7 +8,7 @@
 enum landlock_access {
     LANDLOCK_READ,       /* read, list and execute */
     LANDLOCK_READ_WRITE, /* also change the files that exist */
-    LANDLOCK_FULL        /* also make, rename and remove */
+    LANDLOCK_FULL        /* also make, rename and remove*/
 };
 
 struct landlock_path {
@@ -20,6 +20,6 @@ struct landlock_path {
 /* The kernel's Landlock version, or 0 if it has none. */
 int landlock_version(void);
 
-/* Confines the calling process to `paths`. On kernels that can, it also refuses TCP, and signals and abstract
+/* Confines the calling process to `paths`. On kernels that can, it also refuses TCP, and signals and Unix
  * sockets that leave the domain. Needs no_new_privs and a landlock_version() above 0. */
 MUST_CHECK int landlock_restrict(const struct landlock_path *paths, size_t count);

@@ -22,30 +22,16 @@ struct rule {
     const char *names;
     const char *reason;
     uint32_t action;
-    struct scmp_arg_cmp only_if; /* zeroed for none */
+    struct scmp_arg_cmp only_if[2]; /* zeroed where there is no condition */
 };
 
-#define ALLOW(names, reason)           \
-    {                                  \
-        names, reason, SCMP_ACT_ALLOW, \
-        {                              \
-            0                          \
-        }                              \
-    }
-#define ALLOW_IF(names, argument, value, reason) \
-    {                                            \
-        names, reason, SCMP_ACT_ALLOW,           \
-        {                                        \
-            argument, SCMP_CMP_EQ, value, 0      \
-        }                                        \
-    }
-#define REFUSE(names, error, reason)          \
-    {                                         \
-        names, reason, SCMP_ACT_ERRNO(error), \
-        {                                     \
-            0                                 \
-        }                                     \
-    }
+/* clang-format off */
+#define ALLOW(names, reason) {names, reason, SCMP_ACT_ALLOW, {{0}}}
+#define ALLOW_IF(names, argument, value, reason) {names, reason, SCMP_ACT_ALLOW, {{argument, SCMP_CMP_EQ, value, 0}}}
+#define REFUSE(names, error, reason) {names, reason, SCMP_ACT_ERRNO(error), {{0}}}
+#define ALLOW_OWN_LIMIT(resource) \
+    {"prlimit64", "resource.setrlimit, for itself", SCMP_ACT_ALLOW, {{0, SCMP_CMP_EQ, 0, 0}, {1, SCMP_CMP_EQ, resource, 0}}}
+/* clang-format on */
 
 #define NEW_NAMESPACES                                                                            \
     (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
@@ -92,7 +78,7 @@ static const struct rule rules[] = {
     {"clone",
      "threads and processes, in the same namespaces",
      SCMP_ACT_ALLOW,
-     {0, SCMP_CMP_MASKED_EQ, NEW_NAMESPACES, 0}},
+     {{0, SCMP_CMP_MASKED_EQ, NEW_NAMESPACES, 0}}},
     ALLOW("fork vfork execve execveat wait4 waitid exit exit_group", "subprocess and multiprocessing"),
     ALLOW("getpid getppid gettid getpgid getpgrp getsid setpgid setsid", "process groups"),
     ALLOW("kill tkill tgkill pidfd_open pidfd_send_signal", "ending children; no other process is in sight"),
@@ -105,8 +91,19 @@ static const struct rule rules[] = {
     ALLOW("sched_getaffinity sched_setaffinity getcpu", "sizing thread pools"),
     ALLOW("sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max",
           "thread attributes"),
-    ALLOW("getrlimit setrlimit getrusage times getpriority", "resource"),
-    ALLOW_IF("prlimit64", 0, 0, "its own limits, not the supervisor's"),
+    ALLOW("getrlimit getrusage times getpriority", "resource"),
+    ALLOW_IF("prlimit64", 2, 0, "reading limits"),
+    ALLOW_OWN_LIMIT(RLIMIT_AS),
+    ALLOW_OWN_LIMIT(RLIMIT_CPU),
+    ALLOW_OWN_LIMIT(RLIMIT_DATA),
+    ALLOW_OWN_LIMIT(RLIMIT_FSIZE),
+    ALLOW_OWN_LIMIT(RLIMIT_NOFILE),
+    ALLOW_OWN_LIMIT(RLIMIT_NPROC),
+    ALLOW_OWN_LIMIT(RLIMIT_STACK),
+    {"prlimit64",
+     "succeeds and does nothing: at any limit but 1, a crash starts the host's crash reporter",
+     SCMP_ACT_ERRNO(0),
+     {{0, SCMP_CMP_EQ, 0, 0}, {1, SCMP_CMP_EQ, RLIMIT_CORE, 0}}},
     ALLOW_IF("setpriority", 0, PRIO_PROCESS, "os.nice"),
     ALLOW_IF("prctl", 0, PR_SET_NAME, "threads name themselves"),
     ALLOW_IF("prctl", 0, PR_GET_NAME, "and read the name"),
@@ -124,7 +121,7 @@ static const struct rule rules[] = {
     ALLOW("getrandom uname sysinfo", "seeds, platform and free memory"),
 
     ALLOW_IF("socket socketpair", 0, AF_UNIX, "asyncio and multiprocessing talk to themselves"),
-    {"socket socketpair", "no network of any kind", SCMP_ACT_ERRNO(EPERM), {0, SCMP_CMP_NE, AF_UNIX, 0}},
+    {"socket socketpair", "no network of any kind", SCMP_ACT_ERRNO(EPERM), {{0, SCMP_CMP_NE, AF_UNIX, 0}}},
     ALLOW("bind listen accept accept4 connect shutdown", "multiprocessing's managers"),
     ALLOW("sendto recvfrom sendmsg recvmsg", "their messages and descriptors"),
     ALLOW("getsockname getpeername getsockopt setsockopt", "the socket module's set-up"),
@@ -144,8 +141,8 @@ static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
         /* Any other negative number is a call that this architecture doesn't have. */
         if (number < 0)
             continue;
-        int r =
-            seccomp_rule_add_array(filter, rule->action, number, rule->only_if.op ? 1 : 0, &rule->only_if);
+        unsigned conditions = rule->only_if[1].op ? 2 : rule->only_if[0].op ? 1 : 0;
+        int r = seccomp_rule_add_array(filter, rule->action, number, conditions, rule->only_if);
         if (r < 0)
             return r;
     }

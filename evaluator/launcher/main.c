@@ -10,6 +10,7 @@
 #include "evaluator/launcher/root.h"
 #include "evaluator/namespaces.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
 #include <poll.h>
@@ -100,6 +101,15 @@ static int mount_own_parts(struct launch *launch)
     return checked(mount("cache", INSIDE_CACHE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755,size=64m"));
 }
 
+/* Every job inherits this. Where a crash reaches the host's reporter whatever the rlimit, it gets no memory.
+ */
+static int empty_core_dumps(struct launch *launch)
+{
+    (void)launch;
+    int r = io_write_setting(AT_FDCWD, "/proc/self/coredump_filter", "0");
+    return r == -ENOENT ? 0 : r;
+}
+
 static int drop_privileges(struct launch *launch)
 {
     (void)launch;
@@ -115,11 +125,11 @@ static int execute_program(struct launch *launch)
              (int)(strrchr(program, '/') - program), program);
     char *const environment[] = {
         search_path,
-        "HOME=" INSIDE_HOME,
+        ("HOME=" INSIDE_HOME),
         "USER=sluis",
         "LANG=C.UTF-8",
         "TZ=UTC",
-        "PYTHONPATH=" INSIDE_PYTHON_PATH,
+        ("PYTHONPATH=" INSIDE_PYTHON_PATH),
         /* A template with threads can't be forked. */
         "OMP_NUM_THREADS=1",
         "OPENBLAS_NUM_THREADS=1",
@@ -143,6 +153,7 @@ static const struct step launcher_steps[] = {
 /* These run in the first process of the new pid namespace. */
 static const struct step template_steps[] = {
     {mount_own_parts, "mount /proc and the cache"},
+    {empty_core_dumps, "keep memory out of core dumps"},
     {drop_privileges, "drop privileges"},
     {execute_program, "start the interpreter"},
 };

@@ -9,9 +9,11 @@
 
 enum {
     STORED_FILES_MB = 512,
-    QUEUED_BODIES_MB = 256,
+    WAITING_BODIES_MB = 256,
     /* For idle clients, downloads and probes. */
-    SPARE_CONNECTIONS = 768
+    SPARE_CONNECTIONS = 768,
+    KEYLESS_BURST = 100,
+    TICKS_BETWEEN_KEYLESS_SUMS = 10
 };
 
 struct route {
@@ -141,12 +143,15 @@ static struct http_server_limits server_limits(const struct policy *policy)
             request_mb = policy->keys[i].limits.request_mb;
     return (struct http_server_limits){
         .connections = (unsigned)(policy->limits.concurrency + policy->limits.queue + SPARE_CONNECTIONS),
-        .held_body_bytes = (policy->limits.concurrency * request_mb + QUEUED_BODIES_MB) * MEGABYTE};
+        .held_body_bytes = (policy->limits.concurrency * request_mb + WAITING_BODIES_MB) * MEGABYTE};
 }
 
 int api_start(struct api *api, struct pipeline *pipeline, struct listener *listener, struct problem *problem)
 {
-    *api = (struct api){.pipeline = pipeline, .listens_on_loopback = listener->is_loopback};
+    *api = (struct api){.pipeline = pipeline,
+                        .listens_on_loopback = listener->is_loopback,
+                        .large_parse_lock = PTHREAD_MUTEX_INITIALIZER,
+                        .keyless_allowance = KEYLESS_BURST};
     api->files = file_store_new(STORED_FILES_MB * MEGABYTE, API_FILE_LIFETIME_MINUTES * 60ULL * 1000);
     if (!api->files)
         return problem_no_memory(problem);
@@ -159,8 +164,32 @@ int api_start(struct api *api, struct pipeline *pipeline, struct listener *liste
     return problem_set(problem, PROBLEM_INTERNAL, "Can't start the HTTP server: %s.", strerror(-r));
 }
 
+bool api_record_refusal(struct api *api, const struct run *run, const struct problem *problem)
+{
+    if (!run->key && api->keyless_allowance-- <= 0) {
+        api->keyless_allowance++;
+        api->keyless_unrecorded++;
+        return false;
+    }
+    pipeline_record_refusal(api->pipeline, run, problem);
+    return true;
+}
+
+static void record_keyless_sum(struct api *api)
+{
+    AUTO_RUN struct run *sum = api->keyless_unrecorded > 0 ? run_new(NULL, -1) : NULL;
+    if (!sum)
+        return;
+    sum->stands_for = atomic_exchange(&api->keyless_unrecorded, 0);
+    pipeline_record_refusal(api->pipeline, sum, &(struct problem){.code = PROBLEM_UNAUTHORIZED});
+}
+
 void api_tick(struct api *api)
 {
+    if (api->keyless_allowance < KEYLESS_BURST)
+        api->keyless_allowance++;
+    if (++api->ticks % TICKS_BETWEEN_KEYLESS_SUMS == 0)
+        record_keyless_sum(api);
     http_server_tick(api->server);
     file_store_expire(api->files);
 }
@@ -168,5 +197,6 @@ void api_tick(struct api *api)
 void api_stop(struct api *api)
 {
     http_server_stop(api->server);
+    record_keyless_sum(api);
     file_store_free(api->files);
 }

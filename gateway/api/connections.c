@@ -3,18 +3,33 @@
 #include "common/clock.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
 struct connection {
-    LIST_ENTRY(connection) place;
+    TAILQ_ENTRY(connection) place;
     int socket_fd;
     atomic_uint_fast64_t deadline_ns;
+    atomic_bool is_trusted;
+    bool is_pushed_out;
 };
 
-void connections_init(struct connections *connections)
+void connections_init(struct connections *connections, unsigned limit)
 {
-    *connections = (struct connections){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *connections = (struct connections){.lock = PTHREAD_MUTEX_INITIALIZER, .limit = limit};
+    TAILQ_INIT(&connections->open);
+}
+
+static void push_out_a_stranger(struct connections *connections)
+{
+    struct connection *each = TAILQ_FIRST(&connections->open);
+    while (each && (each->is_trusted || each->is_pushed_out))
+        each = TAILQ_NEXT(each, place);
+    if (each) {
+        each->is_pushed_out = true;
+        shutdown(each->socket_fd, SHUT_RDWR);
+    }
 }
 
 struct connection *connections_add(struct connections *connections, int socket_fd, uint64_t allowed_ms)
@@ -27,7 +42,10 @@ struct connection *connections_add(struct connections *connections, int socket_f
     connection->socket_fd = socket_fd;
     connection_allow_time(connection, allowed_ms);
     pthread_mutex_lock(&connections->lock);
-    LIST_INSERT_HEAD(&connections->open, connection, place);
+    /* Early, since a connection that is shut down still counts until its thread has ended. */
+    if (++connections->count > connections->limit - connections->limit / 4)
+        push_out_a_stranger(connections);
+    TAILQ_INSERT_TAIL(&connections->open, connection, place);
     pthread_mutex_unlock(&connections->lock);
     return connection;
 }
@@ -37,9 +55,16 @@ void connections_remove(struct connections *connections, struct connection *conn
     if (!connection)
         return;
     pthread_mutex_lock(&connections->lock);
-    LIST_REMOVE(connection, place);
+    TAILQ_REMOVE(&connections->open, connection, place);
+    connections->count--;
     pthread_mutex_unlock(&connections->lock);
     free(connection);
+}
+
+void connection_trust(struct connection *connection)
+{
+    if (connection)
+        connection->is_trusted = true;
 }
 
 void connection_allow_time(struct connection *connection, uint64_t ms)
@@ -52,7 +77,7 @@ void connections_close_late(struct connections *connections)
 {
     uint64_t now_ns = clock_now_ns();
     pthread_mutex_lock(&connections->lock);
-    for (struct connection *each = LIST_FIRST(&connections->open); each; each = LIST_NEXT(each, place))
+    for (struct connection *each = TAILQ_FIRST(&connections->open); each; each = TAILQ_NEXT(each, place))
         if (each->deadline_ns <= now_ns)
             shutdown(each->socket_fd, SHUT_RDWR);
     pthread_mutex_unlock(&connections->lock);

@@ -9,16 +9,22 @@
 
 struct connections {
     pthread_mutex_t lock;
-    LIST_HEAD(, connection) open;
+    TAILQ_HEAD(, connection) open; /* oldest first */
+    unsigned count, limit;
 };
 
-void connections_init(struct connections *connections);
+void connections_init(struct connections *connections, unsigned limit);
 
-/* If memory runs out, it shuts the socket down and gives NULL, which the other functions accept. */
+/* Near the limit, it shuts down the oldest connection that isn't trusted, so that strangers can't lock
+ * callers out. If memory runs out, it shuts the socket down and gives NULL, which the other functions accept.
+ */
 struct connection *connections_add(struct connections *connections, int socket_fd, uint64_t allowed_ms);
 
 /* Call it before the socket is closed. */
 void connections_remove(struct connections *connections, struct connection *connection);
+
+/* For a connection that has shown a key. */
+void connection_trust(struct connection *connection);
 
 void connection_allow_time(struct connection *connection, uint64_t ms);
 

@@ -1,6 +1,7 @@
 #include "gateway/api/http_server.h"
 
 #include "gateway/api/connections.h"
+#include "gateway/base/log.h"
 #include "gateway/base/wait.h"
 
 #include <inttypes.h>
@@ -16,7 +17,7 @@ enum {
     IDLE_MS = 120000,
     HEADERS_MS = 20000,
     BODY_MS = 120000,
-    RESPONSE_MS = 600000,
+    RESPONSE_MS = 300000,
     THREAD_STACK_BYTES = 1024 * 1024
 };
 
@@ -36,13 +37,17 @@ struct exchange {
     struct MHD_Connection *link;
     struct MHD_Response *response;
     unsigned status;
-    uint64_t received_bytes, held_bytes;
+    uint64_t received_bytes, response_bytes, held_bytes;
 };
+
+static struct connection *connection_of(struct MHD_Connection *link)
+{
+    return MHD_get_connection_info(link, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
 
 static void allow_time(struct MHD_Connection *link, uint64_t ms)
 {
-    connection_allow_time(MHD_get_connection_info(link, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
-                          ms);
+    connection_allow_time(connection_of(link), ms);
 }
 
 static int socket_of(struct MHD_Connection *link)
@@ -55,27 +60,27 @@ const char *http_header(const struct http_exchange *exchange, const char *name)
     return MHD_lookup_connection_value(((const struct exchange *)exchange)->link, MHD_HEADER_KIND, name);
 }
 
-void http_add_header(struct http_exchange *public, const char *name, const char *value)
+void http_add_header(struct http_exchange *exchange, const char *name, const char *value)
 {
-    struct exchange *exchange = (struct exchange *)public;
-    if (exchange->response && MHD_add_response_header(exchange->response, name, value) != MHD_YES) {
-        MHD_destroy_response(exchange->response);
-        exchange->response = NULL;
+    struct exchange *own = (struct exchange *)exchange;
+    if (own->response && MHD_add_response_header(own->response, name, value) != MHD_YES) {
+        MHD_destroy_response(own->response);
+        own->response = NULL;
     }
 }
 
-void http_respond(struct http_exchange *public, unsigned status, const char *media_type, const char *data,
+void http_respond(struct http_exchange *exchange, unsigned status, const char *media_type, const char *data,
                   size_t len, void (*release)(void *), void *owner)
 {
-    struct exchange *exchange = (struct exchange *)public;
-    exchange->status = status;
-    exchange->response =
-        MHD_create_response_from_buffer_with_free_callback_cls(len, (void *)data, release, owner);
-    if (!exchange->response)
+    struct exchange *own = (struct exchange *)exchange;
+    own->status = status;
+    own->response_bytes = len;
+    own->response = MHD_create_response_from_buffer_with_free_callback_cls(len, (void *)data, release, owner);
+    if (!own->response)
         release(owner);
-    http_add_header(public, "Content-Type", media_type);
-    http_add_header(public, "X-Content-Type-Options", "nosniff");
-    http_add_header(public, "Cache-Control", "no-store");
+    http_add_header(exchange, "Content-Type", media_type);
+    http_add_header(exchange, "X-Content-Type-Options", "nosniff");
+    http_add_header(exchange, "Cache-Control", "no-store");
 }
 
 static const char *const single_headers[] = {"Host",         "Authorization",  "Origin",
@@ -133,20 +138,26 @@ static enum MHD_Result answer(struct http_server *server, struct exchange *excha
     struct http_exchange *public = &exchange->public;
     allow_time(exchange->link, CONNECTION_NO_DEADLINE);
     AUTO_CLOSE int cancel_fd = wait_cancel_on(socket_of(exchange->link), POLLRDHUP, server->cancel_fd);
-    public->cancel_fd = cancel_fd;
-    if (cancel_fd < 0 && !public->is_refused) {
-        public->is_refused = true;
-        problem_set(&public->problem, PROBLEM_BUSY, "The gateway can't take a request: %s.",
-                    strerror(-cancel_fd));
-    }
+    public->cancel_fd = cancel_fd < 0 ? server->cancel_fd : cancel_fd;
+    /* Code that runs as the gateway's user can use up that user's epoll watches. That mustn't stop others. */
+    if (cancel_fd < 0 && public->caller)
+        log_line("can't watch for a client's hang-up, so its request runs to the end: %s",
+                 strerror(-cancel_fd));
     server->handler.answer(server->handler.context, public);
     buf_free(&public->body);
-    atomic_fetch_sub(&server->held_bytes, exchange->held_bytes);
-    exchange->held_bytes = 0;
+    atomic_fetch_add(&server->held_bytes, exchange->response_bytes - exchange->held_bytes);
+    exchange->held_bytes = exchange->response_bytes;
 
     allow_time(exchange->link, RESPONSE_MS);
     return exchange->response ? MHD_queue_response(exchange->link, exchange->status, exchange->response)
                               : MHD_NO;
+}
+
+static void refuse_as_full(struct http_exchange *public)
+{
+    public->is_refused = true;
+    problem_set(&public->problem, PROBLEM_BUSY,
+                "The gateway holds as many bytes of requests and unread replies as it can.");
 }
 
 static enum MHD_Result begin(struct http_server *server, struct exchange *exchange)
@@ -158,6 +169,10 @@ static enum MHD_Result begin(struct http_server *server, struct exchange *exchan
         return answer(server, exchange);
     server->handler.admit(server->handler.context, public);
     public->body = buf_with_limit(public->body_limit);
+    if (public->caller)
+        connection_trust(connection_of(exchange->link));
+    if (!public->is_refused && public->caller && server->held_bytes > server->limits.held_body_bytes)
+        refuse_as_full(public);
     if (!public->is_refused && server->is_draining) {
         public->is_refused = true;
         problem_set(&public->problem, PROBLEM_EVALUATOR_UNAVAILABLE, "The gateway is stopping.");
@@ -182,9 +197,7 @@ static void keep_body(struct http_server *server, struct exchange *exchange, con
     if (r == -EMSGSIZE) {
         refuse_as_too_large(public);
     } else if (r < 0) {
-        public->is_refused = true;
-        problem_set(&public->problem, PROBLEM_BUSY,
-                    "The gateway holds as many bytes of waiting requests as it can.");
+        refuse_as_full(public);
     }
 }
 
@@ -267,7 +280,7 @@ int http_server_start(int listen_fd, const struct http_handler *handler,
         return cancel_fd < 0 ? cancel_fd : -ENOMEM;
     *server =
         (struct http_server){.handler = *handler, .limits = *limits, .listen_fd = -1, .cancel_fd = cancel_fd};
-    connections_init(&server->connections);
+    connections_init(&server->connections, limits->connections);
 
     /* clang-format off */
     server->daemon = MHD_start_daemon(

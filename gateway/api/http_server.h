@@ -35,7 +35,7 @@ struct http_handler {
 
 struct http_server_limits {
     unsigned connections;
-    uint64_t held_body_bytes; /* of all requests together */
+    uint64_t held_body_bytes; /* of all requests, and of responses that wait for their readers */
 };
 
 /* Takes over `listen_fd`. */

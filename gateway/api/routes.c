@@ -42,13 +42,19 @@ void route_respond_with_problem(struct http_exchange *exchange, const char *id)
         http_add_header(exchange, "Retry-After", "1");
 }
 
-static int read_request(struct http_exchange *exchange, struct run *run)
+static int read_request(struct api *api, struct http_exchange *exchange, struct run *run)
 {
-    struct json body;
-    if (exchange->is_refused || request_parse_json("The request", exchange->body.data, exchange->body.len,
-                                                   &body, &exchange->problem) < 0)
+    if (exchange->is_refused)
         return PROBLEM;
-    return request_read(&run->request, body, &exchange->problem);
+    struct json body;
+    bool is_large = exchange->body.len > MEGABYTE;
+    if (is_large)
+        pthread_mutex_lock(&api->large_parse_lock);
+    int r =
+        request_parse_json("The request", exchange->body.data, exchange->body.len, &body, &exchange->problem);
+    if (is_large)
+        pthread_mutex_unlock(&api->large_parse_lock);
+    return r < 0 ? r : request_read(&run->request, body, &exchange->problem);
 }
 
 static int respond_with_run(struct api *api, struct http_exchange *exchange, struct run *run)
@@ -69,14 +75,15 @@ int route_create_run(struct api *api, struct http_exchange *exchange)
     AUTO_RUN struct run *run = run_new(exchange->caller, exchange->cancel_fd);
     if (!run)
         return problem_no_memory(&exchange->problem);
-    int r = read_request(exchange, run);
+    bool is_on_record = true;
+    int r = read_request(api, exchange, run);
     if (r < 0)
-        pipeline_record_refusal(api->pipeline, run, &exchange->problem);
+        is_on_record = api_record_refusal(api, run, &exchange->problem);
     else
         r = pipeline_run(api->pipeline, run, &exchange->problem);
     if (r == 0)
         return respond_with_run(api, exchange, run);
-    route_respond_with_problem(exchange, run->id);
+    route_respond_with_problem(exchange, is_on_record ? run->id : NULL);
     return 0;
 }
 

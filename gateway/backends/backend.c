@@ -309,9 +309,9 @@ void backend_describe(struct backend *backend, struct json_writer *writer)
     backend->driver->describe(backend->state, writer);
 }
 
-int evaluator_limit_memory(struct evaluator *evaluator, uint64_t limit_bytes)
+int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance)
 {
-    return evaluator->driver->limit_memory(evaluator, limit_bytes);
+    return evaluator->driver->limit_memory(evaluator, allowance);
 }
 
 int evaluator_ran_out_of_memory(struct evaluator *evaluator)

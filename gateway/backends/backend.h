@@ -50,8 +50,13 @@ bool backend_is_ready(struct backend *backend);
 /* Adds backend, isolation, python and packages to an open object. */
 void backend_describe(struct backend *backend, struct json_writer *writer);
 
+struct memory_allowance {
+    uint64_t code_bytes;   /* memory_mb */
+    uint64_t bundle_bytes; /* on top of that, since the bundle's pages are charged to the evaluator */
+};
+
 /* Call it once, before the bundle is sent. */
-MUST_CHECK int evaluator_limit_memory(struct evaluator *evaluator, uint64_t limit_bytes);
+MUST_CHECK int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance);
 
 /* 1 once the evaluator has gone past its memory limit, as seen from outside it; else 0 or a negative errno.
  */

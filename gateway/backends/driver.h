@@ -14,7 +14,7 @@ struct backend_driver {
     /* Gives an evaluator with its stream_fd set, on which EVALUATOR_READY is still to come. */
     int (*make)(void *state, const struct evaluator_shape *shape, struct evaluator **out,
                 struct problem *problem);
-    int (*limit_memory)(struct evaluator *evaluator, uint64_t limit_bytes);
+    int (*limit_memory)(struct evaluator *evaluator, const struct memory_allowance *allowance);
     int (*ran_out_of_memory)(struct evaluator *evaluator);
 
     /* `kill` doesn't wait. `destroy` follows it, waits until nothing of the evaluator is left, and frees it.

@@ -52,36 +52,39 @@ static int add_input(struct run_request *request, const char *argument, struct p
 
 static int build_request(struct run *run, const struct cli_options *options, struct problem *problem)
 {
+    if (!run->key)
+        return problem_set(problem, PROBLEM_UNAUTHORIZED, "The policy has no key named \"%s\".",
+                           options->key);
     int r = read_script(run, options->arguments[0], problem);
     for (size_t i = 0; r == 0 && i < options->input_count; i++)
         r = add_input(&run->request, options->inputs[i], problem);
     return r;
 }
 
-static int pass_through(struct run *run, const struct policy *policy, const struct cli_options *options,
+static int pass_through(struct pipeline *pipeline, struct run *run, const struct cli_options *options,
                         struct problem *problem)
 {
-    struct pipeline pipeline = {0};
-    if (build_request(run, options, problem) < 0)
+    if (build_request(run, options, problem) < 0 ||
+        pipeline_start(pipeline, BACKEND_FOR_ONE_RUN, problem) < 0) {
+        pipeline_record_refusal(pipeline, run, problem);
         return PROBLEM;
-    int r = pipeline_open(&pipeline, policy, options->state, BACKEND_FOR_ONE_RUN, problem);
-    AUTO_CLOSE int signal_fd = r < 0 ? r : cli_catch_stop_signals(problem);
+    }
+    AUTO_CLOSE int signal_fd = cli_catch_stop_signals(problem);
     run->cancel_fd = signal_fd;
-    r = signal_fd < 0 ? PROBLEM : pipeline_run(&pipeline, run, problem);
-    pipeline_close(&pipeline);
-    return r;
+    return signal_fd < 0 ? PROBLEM : pipeline_run(pipeline, run, problem);
 }
 
 static int run_under(const struct policy *policy, const struct cli_options *options, struct problem *problem)
 {
-    const struct key *key = policy_find_key(policy, options->key ? options->key : "local");
-    if (!key)
-        return problem_set(problem, PROBLEM_UNAUTHORIZED, "The policy has no key named \"%s\".",
-                           options->key);
-    AUTO_RUN struct run *run = run_new(key, -1);
+    AUTO_RUN struct run *run = run_new(policy_find_key(policy, options->key ? options->key : "local"), -1);
     if (!run)
         return problem_no_memory(problem);
-    if (pass_through(run, policy, options, problem) < 0 || run_report(run, options, problem) < 0)
+    struct pipeline pipeline;
+    int r = pipeline_open(&pipeline, policy, options->state, problem);
+    if (r == 0)
+        r = pass_through(&pipeline, run, options, problem);
+    pipeline_close(&pipeline);
+    if (r < 0 || run_report(run, options, problem) < 0)
         return PROBLEM;
     return run->verdict.status == RUN_OK ? EXIT_SUCCESS : EXIT_CODE_FAILED;
 }

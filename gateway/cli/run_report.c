@@ -22,24 +22,29 @@ static int save_file(const char *folder, const struct returned_file *file)
 
 /* Always a new folder: the code chose the names, and must not replace a file or plant one where it would be
  * run. */
-static int save_files(const struct run *run, const char *parent, char folder[PATH_MAX],
-                      struct problem *problem)
+static int make_folder(const struct run *run, const char *parent, char folder[PATH_MAX])
 {
-    const struct file_set *set = &run->output.files;
     AUTO_BUF struct buf path = buf_with_limit(PATH_MAX);
-    if (set->count == 0)
-        return 0;
     int r = buf_printf(&path, "%s/%s", parent, run->id);
     if (r == 0)
         r = io_make_folders(parent, 0777);
-    if (r == 0 && (mkdir(path.data, 0700) < 0 || !realpath(path.data, folder)))
-        r = negative_errno();
-    for (size_t i = 0; r == 0 && i < set->count; i++)
-        r = save_file(folder, &set->files[i]);
-    if (r == 0)
-        return 0;
-    problem_set(problem, PROBLEM_INTERNAL, "Can't save the run's files in %s: %s.", parent, strerror(-r));
-    return problem_hint(problem, "Name another folder with --output.");
+    return r == 0 && (mkdir(path.data, 0700) < 0 || !realpath(path.data, folder)) ? negative_errno() : r;
+}
+
+/* A file that can't be saved is named and left out, so that the rest of the run isn't lost with it. */
+static void save_files(struct run *run, const char *parent, char folder[PATH_MAX])
+{
+    struct file_set *set = &run->output.files;
+    int made = set->count > 0 ? make_folder(run, parent, folder) : 0;
+    for (size_t i = 0; i < set->count;) {
+        int r = made < 0 ? made : save_file(folder, &set->files[i]);
+        if (r == 0) {
+            i++;
+            continue;
+        }
+        log_line("can't save %s in %s: %s", set->files[i].name.data, parent, strerror(-r));
+        files_drop(set, i);
+    }
 }
 
 /* A terminal gets no control characters but newlines and tabs, since untrusted code chose the text. */
@@ -96,10 +101,10 @@ static int print_for_person(const struct run *run, const char *folder)
         print_error(verdict);
     if (verdict->result_is_cut)
         log_line("the result is past the result_bytes limit: %s", verdict->result_preview);
-    for (size_t i = 0; folder[0] && i < files->count; i++)
+    for (size_t i = 0; i < files->count; i++)
         log_line("saved %s/%s", folder, files->files[i].name.data);
     if (files->is_cut)
-        log_line("not all of the run's files came back; files_mb limits them");
+        log_line("not all of the run's files came back");
     return r;
 }
 
@@ -116,14 +121,12 @@ static int print_as_json(const struct run *run, const char *folder)
     return r;
 }
 
-int run_report(const struct run *run, const struct cli_options *options, struct problem *problem)
+int run_report(struct run *run, const struct cli_options *options, struct problem *problem)
 {
     char folder[PATH_MAX] = "";
-    int saved = save_files(run, options->output ? options->output : "sluis-output", folder, problem);
-    if (options->json && saved < 0)
-        return saved;
-    int r = options->json ? print_as_json(run, folder) : print_for_person(run, saved < 0 ? "" : folder);
-    return r < 0 ? problem_no_memory(problem) : saved;
+    save_files(run, options->output ? options->output : "sluis-output", folder);
+    int r = options->json ? print_as_json(run, folder) : print_for_person(run, folder);
+    return r < 0 ? problem_no_memory(problem) : 0;
 }
 
 void run_report_problem(const struct problem *problem)

@@ -64,7 +64,9 @@ int command_serve(const struct cli_options *options)
         r = problem_hint(&problem, "Add one under \"keys\". `sluis init` writes an example.");
     }
     if (r == 0)
-        r = pipeline_open(&pipeline, policy, options->state, BACKEND_FOR_MANY_RUNS, &problem);
+        r = pipeline_open(&pipeline, policy, options->state, &problem);
+    if (r == 0)
+        r = pipeline_start(&pipeline, BACKEND_FOR_MANY_RUNS, &problem);
     if (r == 0)
         r = serve_until_signal(&pipeline, options->listen ? options->listen : "127.0.0.1:8750", &problem);
     pipeline_close(&pipeline);

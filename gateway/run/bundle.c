@@ -101,7 +101,6 @@ static int write_job(const struct run *run, struct buf *out)
     return json_finish(&writer, out);
 }
 
-/* The bundle's pages are charged to the evaluator, and memory_mb doesn't include them. */
 static uint64_t bundle_bytes(const struct run *run, const struct buf *job)
 {
     uint64_t bytes = run->request.code_len + job->len + run->budget.used_bytes;
@@ -132,7 +131,8 @@ int run_send_bundle(struct run *run, struct evaluator *evaluator, struct problem
     AUTO_BUF struct buf job = buf_with_limit(MEGABYTE);
     if (write_job(run, &job) < 0)
         return problem_no_memory(problem);
-    int r = evaluator_limit_memory(evaluator, run->limits.memory_mb * MEGABYTE + bundle_bytes(run, &job));
+    struct memory_allowance allowance = {run->limits.memory_mb * MEGABYTE, bundle_bytes(run, &job)};
+    int r = evaluator_limit_memory(evaluator, &allowance);
     if (r < 0)
         return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
                            "Can't set the evaluator's memory limit: %s.", strerror(-r));

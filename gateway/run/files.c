@@ -6,8 +6,10 @@
 #include <string.h>
 
 enum {
-    /* Room for a replacement character in place of every byte, and a number. */
-    NAME_MAX_BYTES = 4 * EVALUATOR_MAX_PATH
+    /* Room for an underscore in each empty part, and a number. */
+    NAME_MAX_BYTES = 3 * EVALUATOR_MAX_PATH,
+    /* Each name is in the reply twice. */
+    ALL_NAMES_MAX_BYTES = 128 * 1024
 };
 
 struct file_set files_with_limit(uint64_t limit_bytes)
@@ -15,14 +17,20 @@ struct file_set files_with_limit(uint64_t limit_bytes)
     return (struct file_set){.limit_bytes = limit_bytes};
 }
 
+/* Byte for byte, so that a name never grows past what a file system takes. */
 static void append_safe_part(struct buf *name, const char *part, size_t len)
 {
-    size_t start = name->len;
-    bool is_dots = len <= 2 && memcmp(part, "..", len) == 0;
-    utf8_append_repaired(name, is_dots ? "_" : part, is_dots ? 1 : len);
-    for (size_t at = start; at < name->len; at++)
-        if ((unsigned char)name->data[at] < 0x20 || name->data[at] == 0x7F || name->data[at] == '\\')
-            name->data[at] = '_';
+    if (len <= 2 && memcmp(part, "..", len) == 0) {
+        buf_append_byte(name, '_');
+        return;
+    }
+    for (size_t at = 0; at < len;) {
+        size_t char_len = utf8_char_len(part + at, len - at);
+        bool is_safe =
+            char_len > 0 && (unsigned char)part[at] >= 0x20 && part[at] != 0x7F && part[at] != '\\';
+        buf_append(name, is_safe ? part + at : "_", is_safe ? char_len : 1);
+        at += is_safe ? char_len : 1;
+    }
 }
 
 static int append_safe_name(struct buf *name, const char *text, size_t len)
@@ -39,7 +47,9 @@ static int append_safe_name(struct buf *name, const char *text, size_t len)
 int files_begin(struct file_set *set, enum file_kind kind, const char *name, size_t name_len)
 {
     files_end(set);
-    if (set->count == EVALUATOR_MAX_FILES || name_len > EVALUATOR_MAX_PATH) {
+    set->name_bytes += kind == FILE_OF_WORKSPACE ? name_len : 0;
+    if (set->count == EVALUATOR_MAX_FILES || name_len > EVALUATOR_MAX_PATH ||
+        (kind == FILE_OF_WORKSPACE && set->name_bytes > ALL_NAMES_MAX_BYTES)) {
         set->is_cut = true;
         return 0;
     }
@@ -86,13 +96,18 @@ void files_abandon(struct file_set *set)
     set->is_cut = true;
 }
 
+void files_drop(struct file_set *set, size_t index)
+{
+    set->bytes -= set->files[index].content.len;
+    free_file(&set->files[index]);
+    memmove(&set->files[index], &set->files[index + 1], (--set->count - index) * sizeof *set->files);
+    set->is_cut = true;
+}
+
 void files_make_room(struct file_set *set, uint64_t bytes)
 {
-    while (set->count == EVALUATOR_MAX_FILES || (set->count > 0 && set->limit_bytes - set->bytes < bytes)) {
-        set->bytes -= set->files[--set->count].content.len;
-        free_file(&set->files[set->count]);
-        set->is_cut = true;
-    }
+    while (set->count == EVALUATOR_MAX_FILES || (set->count > 0 && set->limit_bytes - set->bytes < bytes))
+        files_drop(set, set->count - 1);
 }
 
 const struct returned_file *files_find(const struct file_set *set, const char *name)

@@ -25,7 +25,7 @@ struct returned_file {
 struct file_set {
     struct returned_file *files;
     size_t count;
-    uint64_t bytes, limit_bytes;
+    uint64_t bytes, limit_bytes, name_bytes;
     bool is_open; /* the last file is still growing */
     bool is_cut;  /* a file was left out */
 };
@@ -39,6 +39,9 @@ void files_end(struct file_set *set);
 
 /* Drops a file that was begun and not ended. */
 void files_abandon(struct file_set *set);
+
+/* Drops a file that was ended. */
+void files_drop(struct file_set *set, size_t index);
 
 /* Drops the latest files until one more of `bytes`, which is within the limit, fits. */
 void files_make_room(struct file_set *set, uint64_t bytes);

@@ -6,7 +6,6 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -102,16 +101,16 @@ static void *fetch_remaining(void *argument)
     return NULL;
 }
 
-static int fetch_side_by_side(struct fetching *fetching, size_t count)
+static void fetch_side_by_side(struct fetching *fetching, size_t count)
 {
     AUTO_CLOSE int abort_fd = checked(eventfd(0, EFD_CLOEXEC));
     AUTO_CLOSE int cancel_fd =
         abort_fd < 0 ? abort_fd : wait_cancel_on(abort_fd, POLLIN, fetching->bounds.cancel_fd);
-    if (cancel_fd < 0)
-        return problem_set(fetching->problem, PROBLEM_INTERNAL, "Can't start fetching: %s.",
-                           strerror(-cancel_fd));
-    fetching->abort_fd = abort_fd;
-    fetching->bounds.cancel_fd = cancel_fd;
+    /* Without these, a failure is reported only once the other fetches have ended by themselves. */
+    if (cancel_fd >= 0) {
+        fetching->abort_fd = abort_fd;
+        fetching->bounds.cancel_fd = cancel_fd;
+    }
 
     /* This thread is one of them, so it all gets done even if no other can be started. */
     pthread_t threads[MOST_FETCHES_AT_ONCE - 1];
@@ -122,7 +121,6 @@ static int fetch_side_by_side(struct fetching *fetching, size_t count)
     fetch_remaining(fetching);
     while (started > 0)
         pthread_join(threads[--started], NULL);
-    return fetching->failed ? PROBLEM : 0;
 }
 
 int run_fetch_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem)
@@ -137,7 +135,8 @@ int run_fetch_inputs(struct run *run, const struct fetch_bounds *bounds, struct 
     }
     struct fetching fetching = {.run = run, .bounds = *bounds, .abort_fd = -1, .problem = problem};
     if (slow_count > 1)
-        return fetch_side_by_side(&fetching, slow_count);
-    fetch_remaining(&fetching);
+        fetch_side_by_side(&fetching, slow_count);
+    else
+        fetch_remaining(&fetching);
     return fetching.failed ? PROBLEM : 0;
 }

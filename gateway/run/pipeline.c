@@ -8,15 +8,19 @@
 #include <string.h>
 
 int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const char *state_folder,
-                  enum backend_use use, struct problem *problem)
+                  struct problem *problem)
 {
-    *pipeline = (struct pipeline){.policy = policy};
+    *pipeline = (struct pipeline){.policy = policy, .state_folder = state_folder};
     slots_init(&pipeline->slots, policy->limits.concurrency, policy->limits.queue);
-    /* The backend is first, since it needs to be the only process in its cgroup, and sources start others. */
-    if (backend_start(policy, state_folder, use, &pipeline->backend, problem) < 0 ||
-        catalog_open(policy, &pipeline->catalog, problem) < 0)
-        return PROBLEM;
     return audit_open(state_folder, AUDIT_WRITE, &pipeline->audit, problem);
+}
+
+int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct problem *problem)
+{
+    /* The backend is first, since it needs to be the only process in its cgroup, and sources start others. */
+    if (backend_start(pipeline->policy, pipeline->state_folder, use, &pipeline->backend, problem) < 0)
+        return PROBLEM;
+    return catalog_open(pipeline->policy, &pipeline->catalog, problem);
 }
 
 void pipeline_close(struct pipeline *pipeline)

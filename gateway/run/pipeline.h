@@ -8,13 +8,18 @@
 struct pipeline {
     const struct policy *policy;
     struct catalog *catalog;
+    const char *state_folder;
     struct audit *audit;
     struct backend *backend;
     struct slots slots;
 };
 
+/* Opens the state, after which refusals can be recorded. */
 MUST_CHECK int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const char *state_folder,
-                             enum backend_use use, struct problem *problem);
+                             struct problem *problem);
+
+/* Starts the backend and opens the sources, after which requests can run. */
+MUST_CHECK int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct problem *problem);
 
 /* Call it when no run is left. Accepts a zeroed or half-opened pipeline. */
 void pipeline_close(struct pipeline *pipeline);

@@ -8,8 +8,10 @@
 
 enum {
     PREVIEW_CHARS = 200,
-    /* Of each text that a caller chose, so that a request can't fill the disk. */
-    ASKED_MAX_BYTES = 8192
+    /* Of the texts that a caller chose, so that a request can't fill the disk. */
+    ALL_ASKED_BYTES = 32768,
+    ASKED_MAX_BYTES = 8192,
+    ASKED_MIN_BYTES = 64
 };
 
 static void write_time(struct json_writer *writer, const struct timespec *time)
@@ -28,18 +30,30 @@ static void write_hash(struct json_writer *writer, const char *key, const char *
     json_put_text(writer, key, data ? hash.text : NULL);
 }
 
-/* A text that is too long keeps its start, and KEY_sha256 then stands for the whole. */
-static void write_bounded(struct json_writer *writer, const char *key, const char *text, size_t len)
+/* How many of a text's `len` bytes the record keeps. */
+static size_t take_room(size_t *room, size_t len)
 {
-    json_put_bytes(writer, key, text, len > ASKED_MAX_BYTES ? utf8_whole_len(text, ASKED_MAX_BYTES) : len);
-    if (len > ASKED_MAX_BYTES) {
+    size_t most = *room > ASKED_MAX_BYTES   ? ASKED_MAX_BYTES
+                  : *room < ASKED_MIN_BYTES ? ASKED_MIN_BYTES
+                                            : *room;
+    size_t kept = len < most ? len : most;
+    *room -= kept < *room ? kept : *room;
+    return kept;
+}
+
+/* A text that is too long keeps its start, and KEY_sha256 then stands for the whole. */
+static void write_start(struct json_writer *writer, const char *key, const char *text, size_t len,
+                        size_t kept)
+{
+    json_put_bytes(writer, key, text, kept < len ? utf8_whole_len(text, kept) : len);
+    if (kept < len) {
         char hash_key[32];
         snprintf(hash_key, sizeof hash_key, "%s_sha256", key);
         write_hash(writer, hash_key, text, len);
     }
 }
 
-static void write_asked(struct json_writer *writer, const struct input_spec *spec)
+static void write_asked(struct json_writer *writer, const struct input_spec *spec, size_t *room)
 {
     const struct {
         const char *key, *text;
@@ -50,13 +64,16 @@ static void write_asked(struct json_writer *writer, const struct input_spec *spe
                  {"file", spec->path}};
     if (!spec->source)
         json_put_null(writer, "source");
-    for (size_t i = 0; i < ARRAY_LEN(asked); i++)
+    for (size_t i = 0; i < ARRAY_LEN(asked); i++) {
+        size_t len = asked[i].text ? strlen(asked[i].text) : 0;
         if (asked[i].text)
-            write_bounded(writer, asked[i].key, asked[i].text, strlen(asked[i].text));
+            write_start(writer, asked[i].key, asked[i].text, len, take_room(room, len));
+    }
 
     struct json params = spec->ask.params;
-    if (params.len > ASKED_MAX_BYTES)
-        write_bounded(writer, "params", params.text, params.len);
+    size_t kept = take_room(room, params.len);
+    if (kept < params.len)
+        write_start(writer, "params", params.text, params.len, kept);
     else if (params.text)
         json_put_value(writer, "params", params);
 }
@@ -65,10 +82,11 @@ static void write_inputs(struct json_writer *writer, const struct run *run)
 {
     static const char *const decisions[] = {
         [INPUT_UNDECIDED] = "undecided", [INPUT_ALLOWED] = "allowed", [INPUT_REFUSED] = "refused"};
+    size_t room = ALL_ASKED_BYTES;
     json_begin_object(writer, "inputs");
     for (size_t i = 0; i < run->request.input_count; i++) {
         json_begin_object(writer, run->request.inputs[i].name);
-        write_asked(writer, &run->request.inputs[i]);
+        write_asked(writer, &run->request.inputs[i], &room);
         json_put_text(writer, "decision", decisions[run->inputs[i].decision]);
         if (run->inputs[i].is_whole)
             run_write_input_facts(&run->inputs[i], writer);
@@ -107,6 +125,8 @@ int record_write(const struct run *run, const struct policy *policy, const char 
     json_put_text(&writer, "policy_sha256", policy->sha256.text);
     write_inputs(&writer, run);
     json_put_text(&writer, "status", status);
+    if (run->stands_for > 0)
+        json_put_integer(&writer, "requests", (int64_t)run->stands_for);
     json_put_ms(&writer, "duration_ms", clock_now_ns() - run->began_ns);
     json_put_integer(&writer, "output_bytes", (int64_t)output_bytes(&run->output));
     json_put_text(&writer, "result_sha256", result_sha256[0] ? result_sha256 : NULL);

@@ -59,6 +59,7 @@ struct run {
     struct timespec time;
     uint64_t began_ns, queue_ns, fetch_ns, run_ns;
     const struct key *key; /* NULL if the caller has none */
+    uint64_t stands_for;   /* above 0 in a record that sums up requests without a key */
     int cancel_fd;
     struct arena arena;
 

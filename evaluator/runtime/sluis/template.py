@@ -48,6 +48,7 @@ def prepare(options: argparse.Namespace) -> list[str]:
     """Loads all that jobs share, and returns the names of the preloaded modules."""
     environment.prepare_interpreter()
     preloaded = _preload(options.preload, options.preload_if_installed)
+    _wait_for_threads()
     if not options.one_run:
         rehearsal.short_script()
         rehearsal.failure()
@@ -55,7 +56,6 @@ def prepare(options: argparse.Namespace) -> list[str]:
         rehearsal.rarer_dataframe_work()
     # Only now, since the limit comes with a job, and libraries count processors while they load.
     environment.follow_cpu_limit()
-    _wait_for_threads()
     sys.stdout.flush()
     return preloaded
 
@@ -100,6 +100,10 @@ def _wait_for_threads() -> None:
     for thread in threading.enumerate():
         if thread is not threading.current_thread():
             thread.join(_THREAD_EXIT_SECONDS)
+            if thread.is_alive():
+                # Not sys.exit, which would wait for it.
+                print(f"a preloaded module started the thread {thread.name}", file=sys.stderr, flush=True)
+                os._exit(1)
 
 
 if __name__ == "__main__":

@@ -35,12 +35,11 @@ struct native_evaluator {
     struct evaluator base;
     int pidfd;
     struct cgroup cgroup;
-    uint64_t soft_memory_bytes; /* 0 where the cgroup limits memory */
+    struct memory_allowance memory;
 };
 
 static const char *const soft_limit_effects[] = {
-    [CONTROLLER_MEMORY] =
-        "memory is held to its limit by a watchdog, which can be late and misses kernel memory",
+    [CONTROLLER_MEMORY] = "memory is watched, which stops accidents but not code that sets out to take more",
     [CONTROLLER_PIDS] = "processes are limited by an rlimit",
     [CONTROLLER_CPU] = "cpus is not enforced",
 };
@@ -62,9 +61,9 @@ static int settle_for_soft_limits(const struct native *native, struct problem *p
                    *why = cgroup_tree_why_not(native->cgroups, controller);
         if (!native->policy->allow_soft_limits) {
             problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "No %s cgroup can be had: %s.", name, why);
-            return problem_hint(problem,
-                                "Run Sluis as root or in a systemd unit with Delegate=yes, or accept "
-                                "weaker limits with \"allow_soft_limits\": true under \"evaluator\".");
+            return problem_hint(
+                problem, "Run Sluis in a systemd unit with Delegate=yes (see docs/operating.md), or accept "
+                         "weaker limits with \"allow_soft_limits\": true under \"evaluator\".");
         }
         if (controller == CONTROLLER_MEMORY && watchdog_check_kernel() < 0)
             return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
@@ -237,20 +236,21 @@ static int make(void *state, const struct evaluator_shape *shape, struct evaluat
     return 0;
 }
 
-static int limit_memory(struct evaluator *base, uint64_t limit_bytes)
+static int limit_memory(struct evaluator *base, const struct memory_allowance *allowance)
 {
     struct native_evaluator *evaluator = (struct native_evaluator *)base;
-    if (cgroup_tree_has(evaluator->cgroup.tree, CONTROLLER_MEMORY))
-        return cgroup_limit_memory(&evaluator->cgroup, limit_bytes);
-    evaluator->soft_memory_bytes = limit_bytes;
-    return 0;
+    evaluator->memory = *allowance;
+    if (!cgroup_tree_has(evaluator->cgroup.tree, CONTROLLER_MEMORY))
+        return 0;
+    return cgroup_limit_memory(&evaluator->cgroup, allowance->code_bytes + allowance->bundle_bytes);
 }
 
 static int ran_out_of_memory(struct evaluator *base)
 {
     const struct native_evaluator *evaluator = (struct native_evaluator *)base;
-    return evaluator->soft_memory_bytes ? watchdog_is_past(evaluator->pidfd, evaluator->soft_memory_bytes)
-                                        : cgroup_had_oom_kill(&evaluator->cgroup);
+    if (cgroup_tree_has(evaluator->cgroup.tree, CONTROLLER_MEMORY))
+        return cgroup_had_oom_kill(&evaluator->cgroup);
+    return watchdog_is_past(evaluator->pidfd, &evaluator->memory);
 }
 
 const struct backend_driver native_driver = {

@@ -42,11 +42,11 @@ static const char *const system_paths[] = {
 };
 
 static const char *const programs[] = {
-    "awk",     "basename", "bash",  "cat",   "chmod", "cp",    "cut",   "date",   "diff",
-    "dirname", "du",       "echo",  "env",   "false", "find",  "grep",  "gzip",   "head",
-    "id",      "ln",       "ls",    "mkdir", "mv",    "nproc", "paste", "printf", "pwd",
-    "rm",      "sed",      "seq",   "sh",    "sleep", "sort",  "tail",  "tar",    "tee",
-    "test",    "timeout",  "touch", "tr",    "true",  "uname", "uniq",  "wc",     "xargs",
+    "awk",     "basename", "bash",  "cat",    "chmod", "cp",    "cut",    "date",   "diff",  "dirname",
+    "du",      "echo",     "env",   "false",  "find",  "grep",  "gunzip", "gzip",   "head",  "id",
+    "ln",      "ls",       "mkdir", "mktemp", "mv",    "nproc", "paste",  "printf", "pwd",   "rm",
+    "rmdir",   "sed",      "seq",   "sh",     "sleep", "sort",  "tail",   "tar",    "tee",   "test",
+    "timeout", "touch",    "tr",    "true",   "uname", "uniq",  "wc",     "which",  "xargs",
 };
 
 /* The evaluator's own places. The host's files may lie beneath the scratch ones, but may cover none. */
@@ -166,6 +166,36 @@ static int refuse_own_places(const struct view *view, struct problem *problem)
     return 0;
 }
 
+static bool is_system_path(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(system_paths); i++)
+        if (strcmp(system_paths[i], path) == 0)
+            return true;
+    return false;
+}
+
+/* A read-only mount doesn't keep code from connecting to a socket in it, nor does Landlock before its
+ * version 9. */
+static int refuse_channels(const struct view *view, struct problem *problem)
+{
+    size_t count;
+    const struct view_entry *entries = view_entries(view, &count);
+    for (const struct view_entry *entry = entries; entry < entries + count; entry++) {
+        AUTO_BUF struct buf found = buf_with_limit(MEGABYTE);
+        int r = entry->kind == VIEW_BIND && !is_system_path(entry->source)
+                    ? view_find_channel(entry->source, &found)
+                    : 0;
+        if (r < 0)
+            return cannot_show(problem, entry->source, r);
+        if (r > 0)
+            return problem_set(
+                problem, PROBLEM_INVALID_POLICY,
+                "The evaluator can see %s, a socket or a pipe through which code could reach the host.",
+                found.data);
+    }
+    return 0;
+}
+
 static int refuse_if_shown(const struct view *view, const struct guarded_file *file, struct problem *problem)
 {
     const struct view_entry *entry = view_find_showing(view, file->path);
@@ -198,6 +228,8 @@ int view_build(const struct policy *policy, const char *state_folder, struct vie
         r = refuse_if_shown(view, &policy->guarded_files[i], problem);
     if (r == 0 && state_folder)
         r = refuse_if_shown(view, &(struct guarded_file){.path = state_folder, .what = "the state"}, problem);
+    if (r == 0)
+        r = refuse_channels(view, problem);
     return r < 0 ? r : add_own_files(view, problem);
 }
 

@@ -1,5 +1,6 @@
 #include "gateway/backends/native/view_paths.h"
 
+#include <fts.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -137,4 +138,18 @@ const struct view_entry *view_find_showing(const struct view *view, const char *
             return entry;
     }
     return NULL;
+}
+
+int view_find_channel(const char *folder, struct buf *found)
+{
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return negative_errno();
+    int r = 0;
+    for (const FTSENT *entry; r == 0 && (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_DEFAULT &&
+            (S_ISSOCK(entry->fts_statp->st_mode) || S_ISFIFO(entry->fts_statp->st_mode)))
+            r = buf_append_text(found, entry->fts_path) < 0 ? found->error : 1;
+    fts_close(walk);
+    return r;
 }

@@ -17,3 +17,6 @@ const struct view_entry *view_find_showing(const struct view *view, const char *
 
 /* Whether `path` is `folder` or lies beneath it, by their spelling. */
 bool view_path_is_within(const char *path, const char *folder);
+
+/* Looks beneath `folder` for a socket or a pipe. Gives 1 with its path in `found`, 0, or a negative errno. */
+MUST_CHECK int view_find_channel(const char *folder, struct buf *found);

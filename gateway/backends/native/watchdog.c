@@ -1,5 +1,6 @@
 #include "gateway/backends/native/watchdog.h"
 
+#include "common/evaluator_layout.h"
 #include "common/io.h"
 
 #include <dirent.h>
@@ -7,33 +8,52 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 enum {
     MOST_PROCESSES = 65536
 };
 
-/* The sum of the numbers after two labels in a file of /proc, or -1 if the process has gone or hides the
- * file. */
-static int64_t read_sum(const char *path, const char *label, const char *other_label)
+struct held {
+    uint64_t private_bytes, shared_bytes;
+};
+
+/* The number after `label`, or -1. */
+static int64_t number_after(const struct buf *text, const char *label)
+{
+    const char *found = strstr(buf_text(text), label);
+    return found ? strtoll(found + strlen(label), NULL, 10) : -1;
+}
+
+/* False if the thread has gone, or hides the file. */
+static bool add_held(int threads_fd, const char *thread, bool exact, struct held *held)
 {
     AUTO_BUF struct buf text = buf_with_limit(MEGABYTE);
-    if (io_read_file(AT_FDCWD, path, &text) < 0 || !strstr(buf_text(&text), label))
-        return -1;
-    const char *labels[] = {label, other_label};
-    int64_t sum = 0;
-    for (size_t i = 0; i < ARRAY_LEN(labels); i++) {
-        const char *found = labels[i] ? strstr(text.data, labels[i]) : NULL;
-        sum += found ? strtoll(found + strlen(labels[i]), NULL, 10) : 0;
-    }
-    return sum;
+    char path[64];
+    snprintf(path, sizeof path, "%.20s/%s", thread, exact ? "smaps_rollup" : "status");
+    if (io_read_file(threads_fd, path, &text) < 0)
+        return false;
+    int64_t private_kb = number_after(&text, exact ? "\nPss_Anon:" : "\nRssAnon:");
+    int64_t shared_kb = number_after(&text, exact ? "\nPss_Shmem:" : "\nRssShmem:");
+    if (private_kb < 0 || shared_kb < 0)
+        return false;
+    held->private_bytes += (uint64_t)private_kb * 1024;
+    held->shared_bytes += (uint64_t)shared_kb * 1024;
+    return true;
+}
+
+static DIR *open_threads(long pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%ld/task", pid);
+    return opendir(path);
 }
 
 /* A process can end at any moment, so what can't be read isn't an error. */
 static void add_children(long pid, struct buf *pids)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%ld/task", pid);
-    DIR *threads = opendir(path);
+    DIR *threads = open_threads(pid);
     if (!threads)
         return;
     for (const struct dirent *thread; (thread = readdir(threads));) {
@@ -49,28 +69,49 @@ static void add_children(long pid, struct buf *pids)
 }
 
 /* Resident memory counts a page for each process that shares it. The exact share is much slower to read. */
-static uint64_t held_bytes(const long *pids, size_t count, bool exact)
+static struct held held_by(const struct buf *pids, bool exact)
 {
-    uint64_t total_kb = 0;
-    for (size_t i = 0; i < count; i++) {
-        char path[64];
-        snprintf(path, sizeof path, "/proc/%ld/smaps_rollup", pids[i]);
-        int64_t kb = exact ? read_sum(path, "\nPss_Anon:", "\nPss_Shmem:") : -1;
-        snprintf(path, sizeof path, "/proc/%ld/status", pids[i]);
-        if (kb < 0)
-            kb = read_sum(path, "\nRssAnon:", "\nRssShmem:");
-        total_kb += kb < 0 ? 0 : (uint64_t)kb;
+    struct held held = {0};
+    for (size_t i = 0; i < pids->len / sizeof(long); i++) {
+        DIR *threads = open_threads(((const long *)(void *)pids->data)[i]);
+        if (!threads)
+            continue;
+        /* Any living thread will do. The first may have ended while the others go on. */
+        for (const struct dirent *thread; (thread = readdir(threads));)
+            if (thread->d_name[0] != '.' &&
+                ((exact && add_held(dirfd(threads), thread->d_name, true, &held)) ||
+                 add_held(dirfd(threads), thread->d_name, false, &held)))
+                break;
+        closedir(threads);
     }
-    return total_kb * 1024;
+    return held;
 }
 
-int watchdog_is_past(int pidfd, uint64_t limit_bytes)
+static uint64_t scratch_bytes(long pid)
 {
     char path[64];
+    struct statfs scratch;
+    snprintf(path, sizeof path, "/proc/%ld/root" INSIDE_WORKSPACE, pid);
+    return statfs(path, &scratch) < 0 ? 0 : (scratch.f_blocks - scratch.f_bfree) * (uint64_t)scratch.f_bsize;
+}
+
+/* Mapped shared memory may be the bundle, which is free, or scratch files, which mustn't count twice. */
+static bool is_past(struct held held, uint64_t scratch, const struct memory_allowance *allowance)
+{
+    uint64_t shared =
+        held.shared_bytes > allowance->bundle_bytes ? held.shared_bytes - allowance->bundle_bytes : 0;
+    return held.private_bytes + (shared > scratch ? shared : scratch) > allowance->code_bytes;
+}
+
+int watchdog_is_past(int pidfd, const struct memory_allowance *allowance)
+{
+    char path[64];
+    AUTO_BUF struct buf about_pidfd = buf_with_limit(MEGABYTE);
     snprintf(path, sizeof path, "/proc/self/fdinfo/%d", pidfd);
-    long first = (long)read_sum(path, "\nPid:", NULL);
-    if (first <= 0)
-        return 0;
+    int r = io_read_file(AT_FDCWD, path, &about_pidfd);
+    long first = (long)number_after(&about_pidfd, "\nPid:");
+    if (r < 0 || first <= 0)
+        return r;
 
     AUTO_BUF struct buf pids = buf_with_limit(MOST_PROCESSES * sizeof first);
     buf_append(&pids, &first, sizeof first);
@@ -78,9 +119,9 @@ int watchdog_is_past(int pidfd, uint64_t limit_bytes)
         add_children(((const long *)(void *)pids.data)[i], &pids);
     if (pids.error < 0)
         return pids.error;
-    const long *all = (const long *)(void *)pids.data;
-    size_t count = pids.len / sizeof first;
-    return held_bytes(all, count, false) > limit_bytes && held_bytes(all, count, true) > limit_bytes;
+    uint64_t scratch = scratch_bytes(first);
+    return is_past(held_by(&pids, false), scratch, allowance) &&
+           is_past(held_by(&pids, true), scratch, allowance);
 }
 
 int watchdog_check_kernel(void)

@@ -2,13 +2,11 @@
  * processes hold. */
 #pragma once
 
-#include "common/scope.h"
+#include "gateway/backends/backend.h"
 
-#include <stdint.h>
-
-/* 1 if the process behind `pidfd` and its descendants hold more than `limit_bytes`; else 0 or a negative
+/* 1 if the process behind `pidfd` and its descendants hold more than allowed; else 0 or a negative
  * errno. */
-MUST_CHECK int watchdog_is_past(int pidfd, uint64_t limit_bytes);
+MUST_CHECK int watchdog_is_past(int pidfd, const struct memory_allowance *allowance);
 
 /* Fails on a kernel that doesn't list a process's children. */
 MUST_CHECK int watchdog_check_kernel(void);
