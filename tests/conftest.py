@@ -3,6 +3,7 @@
 import pytest
 
 from support.gateway import Gateway
+from support.plain import plain_policy
 from support.upstream import Upstream
 
 
@@ -10,6 +11,13 @@ from support.upstream import Upstream
 def gateway(tmp_path_factory):
     """One gateway with the default policy and no sources."""
     with Gateway(tmp_path_factory.mktemp("gateway"), {}) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory):
+    """One gateway that preloads nothing, and so starts quickly."""
+    with Gateway(tmp_path_factory.mktemp("plain"), plain_policy()) as running:
         yield running
 
 
