@@ -1,6 +1,6 @@
 sluis_library(sluis_base base sluis_common PkgConfig::CJSON PkgConfig::CRYPTO Threads::Threads)
 sluis_library(sluis_policy policy sluis_base PkgConfig::PCRE2)
-sluis_library(sluis_source_http sources/http sluis_sources PkgConfig::CURL)
+sluis_library(sluis_source_http sources/http sluis_sources PkgConfig::CURL PkgConfig::ZLIB)
 add_subdirectory(sources/sqlite)
 sluis_library(sluis_sources sources sluis_policy sluis_source_http sluis_source_sqlite)
 

@@ -272,12 +272,24 @@ def test_a_status_without_the_whole_answer_fails(gateway, api, status):
         b"Content-Length: 9\r\n\r\n[1,2]",
         b"Transfer-Encoding: chunked\r\n\r\n5\r\n[1,2]\r\n",
         b"Content-Encoding: gzip\r\nContent-Length: 16\r\n\r\nthis is not gzip",
-        b"Content-Encoding: unknown\r\nContent-Length: 5\r\n\r\n[1,2]",
+        b"Content-Encoding: gzip\r\nContent-Length: 18\r\n\r\n" + gzip.compress(b"[1,2]")[:18],
+        b"Content-Encoding: deflate\r\n\r\n" + zlib.compress(b"[1,2]")[:-1],
     ],
 )
 def test_a_cut_off_or_damaged_reply_fails(gateway, api, rest):
     api.routes["/api/data"] = lambda handler: handler.hang_up_after(b"HTTP/1.1 200 OK\r\n" + rest)
     assert "status 200" in gateway.refusal(ask(), "source_failed")["detail"]
+
+
+def test_several_gzip_streams_and_bare_deflate_are_decoded_and_other_codings_refused(gateway, api):
+    for coding, body in [
+        ("gzip", gzip.compress(b"[1,") + gzip.compress(b"2]")),
+        ("deflate", zlib.compress(b"[1,2]")[2:-4]),
+    ]:
+        api.serve("/api/data", body, headers={"Content-Encoding": coding})
+        assert text_of(gateway, ask()) == "[1,2]"
+    api.serve("/api/data", b"[1,2]", headers={"Content-Encoding": "br"})
+    assert "not gzip or deflate" in gateway.refusal(ask(), "source_failed")["detail"]
 
 
 def test_headers_have_a_limit(gateway, api):

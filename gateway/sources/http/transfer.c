@@ -4,6 +4,7 @@
 #include "gateway/base/wait.h"
 #include "gateway/sources/http/address.h"
 #include "gateway/sources/http/handles.h"
+#include "gateway/sources/http/inflater.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -22,7 +23,8 @@ struct transfer {
     CURL *easy;
     struct curl_slist *headers;
     struct transfer_head head;
-    size_t head_bytes, unwanted_bytes, compressions;
+    struct inflater *inflater; /* NULL unless the body is compressed */
+    size_t head_bytes, unwanted_bytes;
     bool head_ended;
     bool resolving;             /* a name look-up has begun, and given no address yet */
     bool connecting;            /* an address was allowed */
@@ -111,21 +113,42 @@ static bool is_compression(const char *coding, size_t len)
     return true;
 }
 
-/* Each layer multiplies libcurl's work a thousandfold. If the innermost decodes to nothing, no callback runs
- * meanwhile, and so no deadline could end it. */
-static int count_compressions(struct transfer *transfer, const char *codings, const char *end)
+/* A little compressed data can decode for long, so the bounds are checked here too. */
+static int take_decoded(void *context, const char *data, size_t len)
+{
+    struct transfer *transfer = context;
+    transfer->failed =
+        transfer->failed || check_bounds(transfer) < 0 ||
+        (len > 0 && download_write(transfer->order->download, data, len, transfer->problem) < 0);
+    return transfer->failed ? PROBLEM : 0;
+}
+
+static int expect_compression(struct transfer *transfer, const char *coding, size_t len)
+{
+    const char *name = transfer->order->source->name;
+    if (transfer->inflater)
+        return problem_set(transfer->problem, PROBLEM_SOURCE_FAILED,
+                           "The source '%s' compressed its reply more than once.", name);
+    if (!inflater_knows(coding, len))
+        return problem_set(
+            transfer->problem, PROBLEM_SOURCE_FAILED,
+            "The source '%s' encoded its reply in a way that it wasn't asked to: not gzip or deflate.", name);
+    transfer->inflater = inflater_new(take_decoded, transfer);
+    return transfer->inflater ? 0 : problem_no_memory(transfer->problem);
+}
+
+static int read_codings(struct transfer *transfer, const char *codings, const char *end)
 {
     const char *start = codings;
     for (const char *at = codings; at <= end; at++) {
         if (at < end && !strchr(", \t\r\n", *at))
             continue;
-        transfer->compressions += is_compression(start, (size_t)(at - start));
+        size_t len = (size_t)(at - start);
+        if (is_compression(start, len) && expect_compression(transfer, start, len) < 0)
+            return PROBLEM;
         start = at < end ? at + 1 : end;
     }
-    if (transfer->compressions <= 1)
-        return 0;
-    return problem_set(transfer->problem, PROBLEM_SOURCE_FAILED,
-                       "The source '%s' compressed its reply more than once.", transfer->order->source->name);
+    return 0;
 }
 
 /* CURLINFO_REDIRECT_URL is a URL that libcurl has repaired, and is missing if the body wasn't read to its
@@ -148,7 +171,7 @@ static size_t on_header(char *line, size_t size, size_t count, void *context)
                         "The source '%s' sent more than %d bytes of headers.", transfer->order->source->name,
                         HEAD_MAX_BYTES);
     else if (codings)
-        r = count_compressions(transfer, codings, line + len);
+        r = transfer_status_is_whole(transfer->head.status) ? read_codings(transfer, codings, line + len) : 0;
     else if (location && transfer->head.status >= 300 && !transfer->head.location)
         r = keep_location(transfer, location, (size_t)(line + len - location));
     transfer->failed |= r < 0;
@@ -163,10 +186,9 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
         transfer->unwanted_bytes += len;
         return transfer->unwanted_bytes > UNWANTED_BODY_MAX_BYTES ? 0 : len;
     }
-    /* A little compressed data can keep libcurl here for long, so the bounds are checked here too. */
-    transfer->failed = transfer->failed || check_bounds(transfer) < 0 ||
-                       download_write(transfer->order->download, data, len, transfer->problem) < 0;
-    return transfer->failed ? 0 : len;
+    int r = transfer->inflater ? inflater_write(transfer->inflater, data, len)
+                               : take_decoded(transfer, data, len);
+    return r < 0 ? 0 : len;
 }
 
 /* The options. Each function gives whether libcurl took them all. */
@@ -196,7 +218,8 @@ static bool set_headers(struct transfer *transfer)
     return (has_type ||
             add_header(transfer, "Content-Type", transfer->call->body ? "application/json" : NULL)) &&
            add_header(transfer, "Expect", NULL) && SET(HTTPHEADER, transfer->headers) &&
-           SET(USERAGENT, "sluis/" SLUIS_VERSION) && SET(ACCEPT_ENCODING, "");
+           SET(USERAGENT, "sluis/" SLUIS_VERSION) && SET(ACCEPT_ENCODING, "gzip, deflate") &&
+           SET(HTTP_CONTENT_DECODING, 0L);
 }
 
 static bool set_method(struct transfer *transfer)
@@ -285,6 +308,9 @@ static int conclude(struct transfer *transfer, CURLcode code)
     /* libcurl takes a connection that closes among the headers for an empty reply. */
     if (code == CURLE_OK && !transfer->head_ended)
         code = CURLE_PARTIAL_FILE;
+    if (transfer->inflater &&
+        (code == CURLE_WRITE_ERROR || (code == CURLE_OK && !inflater_is_whole(transfer->inflater))))
+        code = CURLE_BAD_CONTENT_ENCODING;
     bool body_matters = !transfer->head_ended || transfer_status_is_whole(transfer->head.status);
     if (code != CURLE_OK && body_matters)
         return explain_failure(transfer, code);
@@ -336,6 +362,7 @@ int transfer_run(const struct transfer_order *order, const struct endpoint_call 
     else
         handles_give_back(order->pool, handles);
     curl_slist_free_all(transfer.headers);
+    inflater_free(transfer.inflater);
     if (r == 0)
         *out = transfer.head;
     return r;
