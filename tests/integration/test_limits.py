@@ -1,6 +1,7 @@
 """Code that hangs, floods, forks or hoards gets its own status, keeps its output, and harms no other run."""
 
 import json
+import os
 
 import pytest
 
@@ -107,6 +108,7 @@ def test_the_kernel_holds_each_limit_that_is_not_soft(start_gateway):
         for file in cgroup.glob(pattern)
     }
     held.close()
+    assert not (os.environ.get("CI") and soft_limits(gateway))
     wanted = {
         "memory_mb": (("memory.max", "memory.limit_in_bytes"), range(100 << 20, 101 << 20)),
         "processes": (("pids.max",), [10]),

@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 SLUIS = Path(os.environ.get("SLUIS_BIN", ROOT / "build/sluis")).resolve()
 KEY = "analyst-secret-7c1d9a40b2e6"
 GUEST_KEY = "guest-secret-51f08e3ac97b"
+# So that the tests also run for a user who has no cgroups. In CI, a test makes sure that no limit is soft.
+EVALUATOR = {"allow_soft_limits": True}
 KEYS = {
     "analyst": {"secret": {"env": "ANALYST_KEY"}, "sources": "*"},
     "guest": {"secret": {"env": "GUEST_KEY"}, "sources": []},
@@ -62,7 +64,8 @@ class Gateway:
 
     def __init__(self, folder, policy, env=None, program=(SLUIS,), **popen_options):
         self.policy, self.state, self.log = folder / "policy.json", folder / "state", folder / "gateway.log"
-        self.policy.write_text(json.dumps({"version": 1, "keys": KEYS} | policy, indent=1))
+        evaluator = {"evaluator": EVALUATOR | policy.get("evaluator", {})}
+        self.policy.write_text(json.dumps({"version": 1, "keys": KEYS} | policy | evaluator, indent=1))
         self.env = {"ANALYST_KEY": KEY, "GUEST_KEY": GUEST_KEY} | (env or {})
         self.program, self.popen_options = program, popen_options
         self.process = None

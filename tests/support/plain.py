@@ -1,13 +1,13 @@
 """Policies and code for tests that need no pandas."""
 
-NO_PRELOAD = {"preload": [], "allow_soft_limits": True}
+from support.gateway import EVALUATOR
 
 # Gives itself a name that a test can find among the gateway's processes, then waits.
 NAMED_SLEEPER = "import ctypes, time\nctypes.CDLL(None).prctl(15, b'sleeper')\ntime.sleep(60)"
 
 
 def plain_policy(evaluator=None, **more):
-    return {"evaluator": NO_PRELOAD | (evaluator or {})} | more
+    return {"evaluator": EVALUATOR | {"preload": []} | (evaluator or {})} | more
 
 
 def soft_limits(gateway):
