@@ -8,10 +8,24 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/xattr.h>
 
 enum {
     SYSTEMD_TIMEOUT_MS = 10000
 };
+
+bool cgroup_is_undelegated_unit(const char *folder)
+{
+    const char *suffix = strrchr(folder, '.');
+    if (!suffix || (strcmp(suffix, ".service") != 0 && strcmp(suffix, ".scope") != 0))
+        return false;
+    /* Older versions leave no mark that a user can read. But outside the user's own manager, only delegation
+     * lets a user write to a unit. */
+    if (geteuid() != 0 && !strstr(folder, "/user@"))
+        return false;
+    return getxattr(folder, "user.delegate", NULL, 0) < 0 &&
+           getxattr(folder, "trusted.delegate", NULL, 0) < 0;
+}
 
 static int await_move(const char *unit)
 {

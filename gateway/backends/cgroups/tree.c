@@ -162,9 +162,13 @@ static void release_hierarchies(struct cgroup_tree *tree)
     tree->hierarchy_count = 0;
 }
 
+/* A unit that isn't delegated gets only some controllers, and systemd stops it when a run is killed for
+ * memory. */
 static bool scope_may_help(const struct cgroup_tree *tree)
 {
-    return !tree->of[CONTROLLER_MEMORY] && tree->hierarchy_count == 1 && tree->hierarchies[0].own.unified;
+    const struct cgroup_place *own = &tree->hierarchies[0].own;
+    return tree->hierarchy_count == 1 && own->unified &&
+           (!tree->of[CONTROLLER_MEMORY] || cgroup_is_undelegated_unit(own->folder));
 }
 
 static int start_sweeper(struct cgroup_tree *tree)

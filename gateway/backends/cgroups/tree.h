@@ -22,5 +22,8 @@ struct cgroup_tree {
     int sweeper_lifeline_fd;
 };
 
+/* Whether this cgroup, which the gateway can write to, is a unit that systemd still counts as its own. */
+bool cgroup_is_undelegated_unit(const char *folder);
+
 /* Asks systemd to move the gateway into a new scope that is delegated to it. */
 MUST_CHECK int cgroup_enter_systemd_scope(void);
