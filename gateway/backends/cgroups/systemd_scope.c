@@ -8,23 +8,42 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/xattr.h>
 
 enum {
-    SYSTEMD_TIMEOUT_MS = 10000
+    SYSTEMD_TIMEOUT_MS = 10000,
+    BUSCTL_FIRST_WORDS = 4,
+    BUSCTL_MAX_WORDS = 32
 };
 
+/* Runs busctl against the system's manager for root, and against the user's own for anyone else. */
+static int ask_systemd(const char *const *request, size_t count, struct buf *answer)
+{
+    if (access("/run/systemd/system", F_OK) < 0)
+        return -ENOENT;
+    char runtime_folder[48];
+    snprintf(runtime_folder, sizeof runtime_folder, "XDG_RUNTIME_DIR=/run/user/%u", geteuid());
+    const char *argv[BUSCTL_MAX_WORDS + 1] = {"/usr/bin/env", runtime_folder, "busctl",
+                                              geteuid() == 0 ? "--system" : "--user"};
+    if (BUSCTL_FIRST_WORDS + count > BUSCTL_MAX_WORDS)
+        return -E2BIG;
+    memcpy(argv + BUSCTL_FIRST_WORDS, request, count * sizeof *request);
+    int r = child_capture(argv, SYSTEMD_TIMEOUT_MS, answer);
+    return r > 0 ? -EPERM : r;
+}
+
+/* By asking, since only some versions and managers mark a delegated cgroup with an attribute. */
 bool cgroup_is_undelegated_unit(const char *folder)
 {
     const char *suffix = strrchr(folder, '.');
-    if (!suffix || (strcmp(suffix, ".service") != 0 && strcmp(suffix, ".scope") != 0))
+    bool is_service = suffix && strcmp(suffix, ".service") == 0;
+    if (!is_service && (!suffix || strcmp(suffix, ".scope") != 0))
         return false;
-    /* Older versions leave no mark that a user can read. But outside the user's own manager, only delegation
-     * lets a user write to a unit. */
-    if (geteuid() != 0 && !strstr(folder, "/user@"))
-        return false;
-    return getxattr(folder, "user.delegate", NULL, 0) < 0 &&
-           getxattr(folder, "trusted.delegate", NULL, 0) < 0;
+    const char *const request[] = {
+        "get-property", "org.freedesktop.systemd1", "/org/freedesktop/systemd1/unit/self",
+        is_service ? "org.freedesktop.systemd1.Service" : "org.freedesktop.systemd1.Scope", "Delegate"};
+    AUTO_BUF struct buf answer = buf_with_limit(MEGABYTE);
+    return ask_systemd(request, ARRAY_LEN(request), &answer) == 0 &&
+           strcmp(buf_text(&answer), "b false\n") == 0;
 }
 
 static int await_move(const char *unit)
@@ -41,23 +60,21 @@ static int await_move(const char *unit)
 
 int cgroup_enter_systemd_scope(void)
 {
-    char id[9], unit[48], pid[16], runtime_folder[48];
-    int r = access("/run/systemd/system", F_OK) < 0 ? -ENOENT : crypto_random_hex(id, sizeof id);
+    char id[9], unit[48], pid[16];
+    int r = crypto_random_hex(id, sizeof id);
     if (r < 0)
         return r;
     snprintf(unit, sizeof unit, "sluis-%s.scope", id);
     snprintf(pid, sizeof pid, "%d", getpid());
-    snprintf(runtime_folder, sizeof runtime_folder, "XDG_RUNTIME_DIR=/run/user/%u", geteuid());
 
     /* clang-format off */
-    const char *argv[] = {
-        "/usr/bin/env", runtime_folder, "busctl", geteuid() == 0 ? "--system" : "--user", "--quiet", "call",
-        "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
+    const char *const request[] = {
+        "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
         "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail",
         "3", "PIDs", "au", "1", pid, "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed",
-        "0", NULL};
+        "0"};
     /* clang-format on */
-    AUTO_BUF struct buf output = buf_with_limit(MEGABYTE);
-    r = child_capture(argv, SYSTEMD_TIMEOUT_MS, &output);
-    return r == 0 ? await_move(unit) : r < 0 ? r : -EPERM;
+    AUTO_BUF struct buf answer = buf_with_limit(MEGABYTE);
+    r = ask_systemd(request, ARRAY_LEN(request), &answer);
+    return r < 0 ? r : await_move(unit);
 }

@@ -22,7 +22,7 @@ struct cgroup_tree {
     int sweeper_lifeline_fd;
 };
 
-/* Whether this cgroup, which the gateway can write to, is a unit that systemd still counts as its own. */
+/* Whether systemd says that the gateway's cgroup, `folder`, is a unit's and isn't delegated. */
 bool cgroup_is_undelegated_unit(const char *folder);
 
 /* Asks systemd to move the gateway into a new scope that is delegated to it. */
