@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 from support import host
@@ -49,9 +50,34 @@ def in_cgroup(folder):
     return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', folder]
 
 
-def delegate_cgroup(user, parent=TOP):
+@contextmanager
+def borrowed_cgroup():
+    """A delegated unit's cgroup, with no process of its own. Elsewhere systemd takes controllers back."""
+    name = f"{new_name()}.service"
+    subprocess.run(
+        [
+            "systemd-run",
+            "--quiet",
+            f"--unit={name}",
+            "--property=Delegate=yes",
+            "--service-type=exec",
+            "sleep",
+            "inf",
+        ],
+        check=True,
+    )
+    folder = TOP / "system.slice" / name
+    (folder / "keeper").mkdir()
+    (folder / "keeper/cgroup.procs").write_text((folder / "cgroup.procs").read_text())
+    try:
+        yield folder
+    finally:
+        systemctl("stop", name)
+
+
+def delegate_cgroup(parent, user, controllers):
     """A cgroup that, unlike a unit's, is still there to be looked at after its processes have gone."""
-    (TOP / "cgroup.subtree_control").write_text("+memory +pids +cpu")
+    (parent / "cgroup.subtree_control").write_text(controllers)
     folder = parent / new_name()
     folder.mkdir()
     for name in (".", "cgroup.procs", "cgroup.subtree_control", "cgroup.threads"):

@@ -19,6 +19,7 @@ from vm.launchers import (
     USER,
     LaunchedGateway,
     as_user,
+    borrowed_cgroup,
     cgroup_of,
     delegate_cgroup,
     in_cgroup,
@@ -59,6 +60,12 @@ PLACES = {
 def _pure_v2_with_swap():
     assert Path("/proc/self/cgroup").read_text() == "0::/system.slice/sluis-tests.service\n"
     assert "/swap" in Path("/proc/swaps").read_text()
+
+
+@pytest.fixture
+def borrowed():
+    with borrowed_cgroup() as folder:
+        yield folder
 
 
 @pytest.fixture
@@ -153,8 +160,8 @@ def test_limits_hold_and_nothing_is_left(launch, place):
 
 
 @pytest.mark.parametrize("user", ["root", USER])
-def test_a_delegated_cgroup_is_put_back_as_it_was(launch, user):
-    own = delegate_cgroup(user)
+def test_a_delegated_cgroup_is_put_back_as_it_was(borrowed, launch, user):
+    own = delegate_cgroup(borrowed, user, "+memory +pids +cpu")
     before = state_of(own)
     for ending in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
         gateway = launch(in_cgroup(own) + as_user(user))
@@ -163,7 +170,6 @@ def test_a_delegated_cgroup_is_put_back_as_it_was(launch, user):
             assert_the_kernel_holds_every_limit(gateway)
         end_and_assert_nothing_is_left(gateway, ending)
         assert state_of(own) == before
-    own.rmdir()
 
 
 @pytest.mark.parametrize("whom", ["main", "all"])
@@ -213,11 +219,9 @@ def test_a_user_with_no_cgroup_is_refused_or_told(launch):
     assert_memory_and_processes_are_limited(gateway)
 
 
-def test_only_a_controller_that_is_withheld_is_soft(launch):
+def test_only_a_controller_that_is_withheld_is_soft(borrowed, launch):
     """Before version 252, systemd gives a user's manager no cpu controller."""
-    outer = delegate_cgroup("nobody")
-    (outer / "cgroup.subtree_control").write_text("+memory +pids")
-    own = delegate_cgroup("nobody", outer)
+    own = delegate_cgroup(borrowed, "nobody", "+memory +pids")
     before = state_of(own)
     with pytest.raises(AssertionError, match="No cpu cgroup can be had.*isn't delegated"):
         launch(in_cgroup(own) + as_user("nobody"))
