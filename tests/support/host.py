@@ -13,9 +13,10 @@ def _read(path):
 
 
 def children(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    """A thread that ends leaves its children to the first thread, so that one is read last."""
     try:
-        return [int(child) for task in tasks for child in _read(task).split()]
+        tasks = [f"/proc/{pid}/task/{task}/children" for task in reversed(os.listdir(f"/proc/{pid}/task"))]
+        return list(dict.fromkeys(int(child) for task in tasks for child in _read(task).split()))
     except OSError:
         return []
 
