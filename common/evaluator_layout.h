@@ -8,7 +8,14 @@
 #define INSIDE_JOB "/run/job"
 #define INSIDE_CACHE "/var/cache/sluis"
 
+#define INSIDE_SCRATCH_FOLDERS INSIDE_WORKSPACE, "/tmp", INSIDE_HOME, "/dev/shm"
+
 #define INSIDE_SLUIS "/run/sluis"
 #define INSIDE_FILTER INSIDE_SLUIS "/filter.bpf"
 #define INSIDE_SUPERVISOR INSIDE_SLUIS "/sluis-supervisor"
 #define INSIDE_PYTHON_PATH INSIDE_SLUIS "/python"
+
+/* Only in the evaluator's image. */
+#define CONTAINER_ENTRYPOINT INSIDE_SLUIS "/sluis-container"
+#define CONTAINER_PYTHON "/opt/python/bin/python"
+#define CONTAINER_BUNDLE "/run/bundle"

@@ -2,7 +2,12 @@
  * exchange. Numbers are in the machine's byte order, and no struct has padding or pointers. */
 #pragma once
 
-#include <stdint.h>
+#include "common/usage.h"
+
+/* An evaluator's image can be older or newer than the guard. Any change below needs a new number. */
+enum {
+    EVALUATOR_PROTOCOL_VERSION = 1
+};
 
 /* The launcher's descriptors, besides stdout and stderr. */
 enum {
@@ -26,13 +31,13 @@ enum evaluator_frame {
     /* From the gateway. */
     EVALUATOR_BUNDLE_FILE = 32, /* starts a file of the bundle: "job/NAME" or "input/NAME" */
     EVALUATOR_BUNDLE_DATA,
-    EVALUATOR_START,     /* uint64_t: the most bytes of files to return */
+    EVALUATOR_START,     /* struct evaluator_start */
     EVALUATOR_INTERRUPT, /* the deadline has passed: let the job say where it was, then end it */
     EVALUATOR_STOP,      /* end the job now */
 
     /* From the supervisor. */
-    EVALUATOR_READY = 64,
-    EVALUATOR_FAILED, /* text: the sandbox failed, not the job */
+    EVALUATOR_READY = 64, /* in a container: JSON about the interpreter */
+    EVALUATOR_FAILED,     /* text: the sandbox failed, not the job */
     EVALUATOR_STDOUT,
     EVALUATOR_STDERR,
     EVALUATOR_RESULT, /* a piece of the result's JSON */
@@ -45,9 +50,23 @@ enum evaluator_frame {
     EVALUATOR_DONE,
 };
 
+/* What the supervisor is to watch, where the gateway can't. Each is 0 if it is not to. */
+struct evaluator_watch {
+    uint64_t oom_counter; /* that of the container's cgroup */
+    struct memory_allowance memory;
+    uint64_t processes;
+};
+
+struct evaluator_start {
+    uint64_t files_bytes; /* the most to return */
+    struct evaluator_watch watch;
+};
+
 enum evaluator_ending {
-    ENDED_BY_EXIT,     /* value: the exit code */
-    ENDED_BY_SIGNAL,   /* value: the signal */
+    ENDED_BY_EXIT,   /* value: the exit code */
+    ENDED_BY_SIGNAL, /* value: the signal */
+    ENDED_BY_MEMORY, /* this and the next: see struct evaluator_watch */
+    ENDED_BY_PROCESSES,
     ENDED_BY_GATEWAY,  /* after EVALUATOR_INTERRUPT or EVALUATOR_STOP */
     ENDED_BY_BAD_FRAME /* the code wrote to the runtime's descriptor */
 };

@@ -14,13 +14,20 @@ struct header {
     uint32_t len;
 };
 
+void frame_write_header(char out[FRAME_HEADER_BYTES], uint32_t type, size_t len)
+{
+    struct header header = {htole32(type), htole32((uint32_t)len)};
+    memcpy(out, &header, sizeof header);
+}
+
 int frame_append(struct buf *out, uint32_t type, const void *data, size_t len)
 {
     if (len > FRAME_MAX_PAYLOAD)
         return out->error = -EMSGSIZE;
-    struct header header = {htole32(type), htole32((uint32_t)len)};
+    char header[FRAME_HEADER_BYTES];
+    frame_write_header(header, type, len);
     buf_reserve(out, sizeof header + len);
-    buf_append(out, &header, sizeof header);
+    buf_append(out, header, sizeof header);
     return buf_append(out, data, len);
 }
 
@@ -28,8 +35,9 @@ int frame_send(int socket_fd, uint32_t type, const void *data, size_t len)
 {
     if (len > FRAME_MAX_PAYLOAD)
         return -EMSGSIZE;
-    struct header header = {htole32(type), htole32((uint32_t)len)};
-    struct iovec parts[] = {{&header, sizeof header}, {(void *)data, len}};
+    char header[FRAME_HEADER_BYTES];
+    frame_write_header(header, type, len);
+    struct iovec parts[] = {{header, sizeof header}, {(void *)data, len}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts)};
     while (parts[0].iov_len + parts[1].iov_len > 0) {
         ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket_fd, &message, MSG_NOSIGNAL));

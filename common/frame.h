@@ -22,6 +22,8 @@ struct frame_reader {
     size_t consumed;
 };
 
+void frame_write_header(char out[FRAME_HEADER_BYTES], uint32_t type, size_t len);
+
 /* Adds one frame to `out`, so that several can leave in one write. */
 int frame_append(struct buf *out, uint32_t type, const void *data, size_t len);
 

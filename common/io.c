@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -95,6 +96,18 @@ int io_set_nonblocking(int fd)
     return checked(flags < 0 ? flags : fcntl(fd, F_SETFL, flags | O_NONBLOCK));
 }
 
+static int close_between(unsigned from, unsigned before)
+{
+    int r = checked(syscall(SYS_close_range, from, before - 1, 0));
+    struct rlimit open_files;
+    /* Older versions of gVisor lack the call. */
+    if (r != -ENOSYS || getrlimit(RLIMIT_NOFILE, &open_files) < 0)
+        return r;
+    for (unsigned fd = from; fd < before && fd < open_files.rlim_max; fd++)
+        close((int)fd);
+    return 0;
+}
+
 int io_close_others(int first, const int *keep, size_t keep_count)
 {
     for (unsigned from = (unsigned)first;;) {
@@ -102,8 +115,9 @@ int io_close_others(int first, const int *keep, size_t keep_count)
         for (size_t i = 0; i < keep_count; i++)
             if (keep[i] >= 0 && (unsigned)keep[i] >= from && (unsigned)keep[i] < next_kept)
                 next_kept = (unsigned)keep[i];
-        if (next_kept > from && syscall(SYS_close_range, from, next_kept - 1, 0) < 0)
-            return negative_errno();
+        int r = next_kept > from ? close_between(from, next_kept) : 0;
+        if (r < 0)
+            return r;
         if (next_kept == UINT_MAX)
             return 0;
         from = next_kept + 1;

@@ -7,22 +7,29 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${SLUIS_LIBEXEC})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${SLUIS_LIBEXEC})
 
 file(GLOB common_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/common/*.c)
-add_library(sluis_confinement STATIC ${common_sources} namespaces.c)
+add_library(sluis_confinement STATIC ${common_sources} handover.c interpreter.c namespaces.c)
+add_library(sluis_syscall_table STATIC syscall_table.c)
 
-add_executable(sluis-evaluator launcher/main.c launcher/root.c syscalls.c)
-target_link_libraries(sluis-evaluator PRIVATE sluis_confinement PkgConfig::SECCOMP)
+add_executable(sluis-evaluator launcher/main.c launcher/root.c filter.c)
+target_link_libraries(sluis-evaluator PRIVATE sluis_confinement sluis_syscall_table PkgConfig::SECCOMP)
 
 # Loaded into whichever Python the policy names, so it needs libc alone.
 add_library(sluis-fork MODULE fork/server.c fork/confine.c fork/mounts.c)
 target_link_libraries(sluis-fork PRIVATE sluis_confinement)
 
-# Static, since it is executed once for every run.
-add_executable(sluis-supervisor supervisor/main.c supervisor/bundle.c supervisor/relay.c supervisor/collect.c)
+# Static, since they are executed once for every run, and must work in any image.
+file(GLOB supervisor_sources CONFIGURE_DEPENDS supervisor/*.c)
+add_executable(sluis-supervisor ${supervisor_sources})
 target_link_libraries(sluis-supervisor PRIVATE sluis_confinement)
-set_target_properties(sluis-supervisor PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-target_compile_options(sluis-supervisor PRIVATE -fPIE)
-string(REPLACE "-no-pie" "" CMAKE_C_LINK_OPTIONS_NO_PIE "${CMAKE_C_LINK_OPTIONS_NO_PIE}")
-target_link_options(sluis-supervisor PRIVATE -static-pie)
+add_executable(sluis-container container/main.c filter.c)
+target_link_libraries(sluis-container PRIVATE sluis_confinement sluis_syscall_table ${SECCOMP_STATIC_LIBRARIES})
+# CMake would add -pie or -no-pie, and either undoes -static-pie.
+set(CMAKE_C_LINK_OPTIONS_NO_PIE "")
+foreach(program sluis-supervisor sluis-container)
+  set_target_properties(${program} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${program} PRIVATE -fPIE)
+  target_link_options(${program} PRIVATE -static-pie)
+endforeach()
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/sluis/*.py)
 add_custom_command(
@@ -34,4 +41,4 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E touch runtime.stamp
   COMMENT "Copying the Python runtime")
 add_custom_target(sluis_runtime DEPENDS runtime.stamp)
-add_dependencies(sluis-evaluator sluis-fork sluis-supervisor sluis_runtime)
+add_dependencies(sluis-evaluator sluis-fork sluis-supervisor sluis-container sluis_runtime)

@@ -2,7 +2,6 @@
 #pragma once
 
 enum {
-    JOB_PID = 2,
     JOB_FD = 3
 };
 
@@ -15,12 +14,13 @@ enum job_frame {
     JOB_EXIT /* int32_t: the exit code. Sent ahead of the exit, which takes a large process a millisecond. */
 };
 
-/* The supervisor's arguments are the numbers of these descriptors. */
+/* The supervisor's arguments are the numbers of these descriptors, then the job's pid. */
 enum supervisor_fd {
-    SUPERVISOR_GATEWAY,
+    SUPERVISOR_FROM_GATEWAY,
     SUPERVISOR_JOB,
     SUPERVISOR_STDOUT,
     SUPERVISOR_STDERR,
+    SUPERVISOR_TO_GATEWAY,
     SUPERVISOR_BUNDLE,
     SUPERVISOR_FD_COUNT
 };

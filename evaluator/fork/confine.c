@@ -6,21 +6,15 @@
 #include "evaluator/fork/confine.h"
 
 #include "common/evaluator_layout.h"
-#include "common/frame.h"
-#include "common/landlock.h"
 #include "common/privileges.h"
 #include "evaluator/fork/mounts.h"
-#include "evaluator/job_protocol.h"
 #include "evaluator/namespaces.h"
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 struct step {
@@ -32,11 +26,8 @@ static void take_steps(struct birth *birth, const struct step *steps, size_t cou
 {
     for (size_t i = 0; i < count; i++) {
         int r = steps[i].take(birth);
-        if (r >= 0)
-            continue;
-        char text[160];
-        snprintf(text, sizeof text, "can't %s: %s", steps[i].aim, strerrordesc_np(-r));
-        _exit(frame_send(birth->received[0], EVALUATOR_FAILED, text, strlen(text)) < 0 ? 2 : 1);
+        if (r < 0)
+            handover_fail(&birth->handover, steps[i].aim, r);
     }
 }
 
@@ -72,7 +63,7 @@ static int mount_scratch(struct birth *birth)
 
 static int mount_bundle(struct birth *birth)
 {
-    return birth->bundle_fd = mounts_add_bundle();
+    return birth->handover.bundle_fd = mounts_add_bundle();
 }
 
 static int mount_proc(struct birth *birth)
@@ -122,9 +113,7 @@ static int start_session(struct birth *birth)
 
 static int make_channels(struct birth *birth)
 {
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, birth->job_socket) < 0 || pipe(birth->stdout_pipe) < 0)
-        return negative_errno();
-    return checked(pipe(birth->stderr_pipe));
+    return handover_make_channels(&birth->handover);
 }
 
 static int drop_privileges(struct birth *birth)
@@ -140,26 +129,16 @@ static int load_filter(struct birth *birth)
 
 static int restrict_job_paths(struct birth *birth)
 {
-    static const struct landlock_path paths[] = {
-        {"/", LANDLOCK_READ, false},         {"/dev", LANDLOCK_READ_WRITE, false},
-        {"/dev/shm", LANDLOCK_FULL, false},  {"/tmp", LANDLOCK_FULL, false},
-        {INSIDE_HOME, LANDLOCK_FULL, false}, {INSIDE_WORKSPACE, LANDLOCK_FULL, false},
-    };
-    return birth->blueprint->landlock_version > 0 ? landlock_restrict(paths, ARRAY_LEN(paths)) : 0;
+    (void)birth;
+    return handover_restrict_job_paths();
 }
 
 static int keep_job_descriptors(struct birth *birth)
 {
-    /* Opened anew, since the flags of the template's stdin would be shared between jobs. */
-    int empty_fd = open("/dev/null", O_RDONLY);
-    if (empty_fd < 0 || dup2(empty_fd, STDIN_FILENO) < 0 || dup2(birth->stdout_pipe[1], STDOUT_FILENO) < 0 ||
-        dup2(birth->stderr_pipe[1], STDERR_FILENO) < 0 || dup3(birth->job_socket[1], JOB_FD, O_CLOEXEC) < 0)
-        return negative_errno();
-    return io_close_others(JOB_FD + 1, NULL, 0);
+    return handover_keep_job_descriptors(&birth->handover);
 }
 
 static const struct step job_steps[] = {
-    /* Here and not in pid 1, so that the supervisor is outside the job's Landlock domain. */
     {restrict_job_paths, "apply Landlock"},
     {keep_job_descriptors, "close the job's descriptors"},
 };
@@ -167,30 +146,16 @@ static const struct step job_steps[] = {
 static int fork_job(struct birth *birth)
 {
     /* glibc's fork, so that its own handlers and those of libraries run. */
-    pid_t pid = fork();
-    if (pid != 0)
-        return checked(pid);
+    birth->handover.job_pid = fork();
+    if (birth->handover.job_pid != 0)
+        return checked(birth->handover.job_pid);
     take_steps(birth, job_steps, ARRAY_LEN(job_steps));
     longjmp(birth->blueprint->into_job, 1);
 }
 
 static int become_supervisor(struct birth *birth)
 {
-    const int kept[SUPERVISOR_FD_COUNT] = {
-        [SUPERVISOR_GATEWAY] = birth->received[0],   [SUPERVISOR_JOB] = birth->job_socket[0],
-        [SUPERVISOR_STDOUT] = birth->stdout_pipe[0], [SUPERVISOR_STDERR] = birth->stderr_pipe[0],
-        [SUPERVISOR_BUNDLE] = birth->bundle_fd,
-    };
-    char numbers[SUPERVISOR_FD_COUNT][12];
-    char *argv[SUPERVISOR_FD_COUNT + 2] = {"sluis-supervisor"};
-    for (size_t i = 0; i < SUPERVISOR_FD_COUNT; i++) {
-        snprintf(numbers[i], sizeof numbers[i], "%d", kept[i]);
-        argv[i + 1] = numbers[i];
-        if (fcntl(kept[i], F_SETFD, 0) < 0)
-            return negative_errno();
-    }
-    int r = io_close_others(0, kept, ARRAY_LEN(kept));
-    return r < 0 ? r : checked(execve(INSIDE_SUPERVISOR, argv, (char *[]){NULL}));
+    return handover_become_supervisor(&birth->handover);
 }
 
 static const struct step evaluator_steps[] = {

@@ -3,6 +3,7 @@
 
 #include "common/evaluator_protocol.h"
 #include "common/io.h"
+#include "evaluator/handover.h"
 
 #include <linux/filter.h>
 #include <setjmp.h>
@@ -11,16 +12,14 @@
 struct blueprint {
     struct sock_fprog filter;
     struct buf covered; /* see mounts_find_covered */
-    int landlock_version;
-    jmp_buf into_job; /* where each job carries on */
+    jmp_buf into_job;   /* where each job carries on */
 };
 
 struct birth {
     struct blueprint *blueprint;
     struct evaluator_order order;
     int received[IO_MAX_FDS]; /* the stream, then the cgroups to join */
-    int bundle_fd;
-    int job_socket[2], stdout_pipe[2], stderr_pipe[2]; /* [0] is the supervisor's end */
+    struct handover handover;
 };
 
 /* The clone's entry point; takes a struct birth. It becomes the supervisor, and its child jumps to

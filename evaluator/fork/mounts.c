@@ -14,6 +14,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+/* The last of the scratch folders. */
 #define SCRATCH_TOP "/dev/shm"
 
 enum {
@@ -21,7 +22,7 @@ enum {
     PAGE_BYTES = 4096
 };
 
-static const char *const scratch_folders[] = {INSIDE_WORKSPACE, "/tmp", INSIDE_HOME, SCRATCH_TOP};
+static const char *const scratch_folders[] = {INSIDE_SCRATCH_FOLDERS};
 
 int mounts_find_covered(struct buf *covered)
 {

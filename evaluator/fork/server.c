@@ -3,7 +3,6 @@
 #include "evaluator/fork/confine.h"
 
 #include "common/evaluator_layout.h"
-#include "common/landlock.h"
 #include "evaluator/fork/mounts.h"
 
 #include <fcntl.h>
@@ -70,7 +69,6 @@ static void prepare(struct blueprint *blueprint)
     r = mounts_find_covered(&blueprint->covered);
     if (r < 0)
         fail("can't list the scratch folders", r);
-    blueprint->landlock_version = landlock_version();
 
     /* The gateway watches evaluators through their pidfds, so the kernel may reap them. */
     signal(SIGCHLD, SIG_IGN);
@@ -95,6 +93,7 @@ static void serve_order(struct blueprint *blueprint)
     if (len != sizeof birth.order || birth.received[0] < 0)
         fail("can't read the gateway's order", len < 0 ? len : -EBADMSG);
 
+    birth.handover.from_gateway_fd = birth.handover.to_gateway_fd = birth.received[0];
     int pidfd = clone_evaluator(&birth);
     for (size_t i = 0; i < IO_MAX_FDS; i++)
         close_fd(&birth.received[i]);

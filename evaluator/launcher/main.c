@@ -7,12 +7,11 @@
 #include "common/evaluator_protocol.h"
 #include "common/io.h"
 #include "common/privileges.h"
+#include "evaluator/interpreter.h"
 #include "evaluator/launcher/root.h"
 #include "evaluator/namespaces.h"
 
-#include <fcntl.h>
 #include <grp.h>
-#include <limits.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -101,13 +100,10 @@ static int mount_own_parts(struct launch *launch)
     return checked(mount("cache", INSIDE_CACHE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755,size=64m"));
 }
 
-/* Every job inherits this. Where a crash reaches the host's reporter whatever the rlimit, it gets no memory.
- */
 static int empty_core_dumps(struct launch *launch)
 {
     (void)launch;
-    int r = io_write_setting(AT_FDCWD, "/proc/self/coredump_filter", "0");
-    return r == -ENOENT ? 0 : r;
+    return interpreter_empty_core_dumps();
 }
 
 static int drop_privileges(struct launch *launch)
@@ -118,30 +114,11 @@ static int drop_privileges(struct launch *launch)
 
 static int execute_program(struct launch *launch)
 {
-    /* The interpreter's folder comes first, so that `python` in a subprocess is the same one. */
-    const char *program = launch->root.failed_path = launch->program[0];
-    char search_path[PATH_MAX + 64];
-    snprintf(search_path, sizeof search_path, "PATH=%.*s:/usr/local/bin:/usr/bin:/bin",
-             (int)(strrchr(program, '/') - program), program);
-    char *const environment[] = {
-        search_path,
-        ("HOME=" INSIDE_HOME),
-        "USER=sluis",
-        "LANG=C.UTF-8",
-        "TZ=UTC",
-        ("PYTHONPATH=" INSIDE_PYTHON_PATH),
-        /* A template with threads can't be forked. */
-        "OMP_NUM_THREADS=1",
-        "OPENBLAS_NUM_THREADS=1",
-        "MKL_NUM_THREADS=1",
-        "NUMEXPR_NUM_THREADS=1",
-        "JE_ARROW_MALLOC_CONF=background_thread:false",
-        NULL,
-    };
+    launch->root.failed_path = launch->program[0];
     int r = io_close_others(TEMPLATE_CONTROL_FD + 1, NULL, 0);
     if (r == 0)
         r = checked(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0));
-    return r < 0 ? r : checked(execve(program, launch->program, environment));
+    return r < 0 ? r : interpreter_execute(launch->program);
 }
 
 static const struct step launcher_steps[] = {

@@ -2,9 +2,9 @@
 
 #include "common/evaluator_layout.h"
 #include "common/io.h"
+#include "evaluator/filter.h"
 #include "evaluator/mount_api.h"
 #include "evaluator/namespaces.h"
-#include "evaluator/syscalls.h"
 
 #include <libgen.h>
 #include <string.h>
@@ -125,7 +125,7 @@ static int add_fixed_parts(struct root *root)
         return r;
 
     AUTO_CLOSE int fd = open(STAGED(root->failed_path = INSIDE_FILTER), O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
-    return fd < 0 ? negative_errno() : syscalls_export_filter(fd);
+    return fd < 0 ? negative_errno() : filter_export(fd);
 }
 
 static int fill(struct root *root)

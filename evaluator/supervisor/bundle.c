@@ -6,11 +6,12 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* An idle evaluator whose job has died ends here, so that the gateway drops it from the pool. */
 static int await_gateway(const struct supervisor *supervisor)
 {
-    struct pollfd watched[] = {{.fd = supervisor->fds[SUPERVISOR_GATEWAY], .events = POLLIN},
+    struct pollfd watched[] = {{.fd = supervisor->fds[SUPERVISOR_FROM_GATEWAY], .events = POLLIN},
                                {.fd = supervisor->fds[SUPERVISOR_JOB], .events = POLLIN}};
     if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0)
         return negative_errno();
@@ -26,13 +27,20 @@ static int create(const struct supervisor *supervisor, const struct frame *frame
     return checked(openat(supervisor->fds[SUPERVISOR_BUNDLE], path, O_WRONLY | O_CREAT | O_EXCL, 0444));
 }
 
+/* The modes are for a container without Landlock, where the bundle's mount can't be read-only. */
+static int seal(struct supervisor *supervisor)
+{
+    AUTO_CLOSE int bundle_fd = move_fd(&supervisor->fds[SUPERVISOR_BUNDLE]);
+    return checked(fchmodat(bundle_fd, "input", 0555, 0) < 0 ? -1 : fchmodat(bundle_fd, "job", 0555, 0));
+}
+
 int bundle_receive(struct supervisor *supervisor)
 {
     AUTO_CLOSE int file_fd = -1;
     int r = await_gateway(supervisor);
     while (r >= 0) {
         struct frame frame;
-        r = frame_receive(&supervisor->from_gateway, supervisor->fds[SUPERVISOR_GATEWAY], &frame);
+        r = frame_receive(&supervisor->from_gateway, supervisor->fds[SUPERVISOR_FROM_GATEWAY], &frame);
         if (r < 0)
             return r;
         if (frame.type == EVALUATOR_BUNDLE_FILE) {
@@ -40,11 +48,9 @@ int bundle_receive(struct supervisor *supervisor)
             r = file_fd = create(supervisor, &frame);
         } else if (frame.type == EVALUATOR_BUNDLE_DATA) {
             r = io_write_all(file_fd, frame.data, frame.len);
-        } else if (frame.type == EVALUATOR_START && frame.len == sizeof supervisor->files_limit_bytes) {
-            memcpy(&supervisor->files_limit_bytes, frame.data, frame.len);
-            /* From now on nobody can write to the bundle. */
-            close_fd(&supervisor->fds[SUPERVISOR_BUNDLE]);
-            return 0;
+        } else if (frame.type == EVALUATOR_START && frame.len == sizeof supervisor->start) {
+            memcpy(&supervisor->start, frame.data, frame.len);
+            return seal(supervisor);
         } else {
             r = -EBADMSG;
         }

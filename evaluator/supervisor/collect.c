@@ -101,7 +101,7 @@ int collect_files(struct supervisor *supervisor)
     struct stat workspace = {0};
     struct collection collection = {.supervisor = supervisor,
                                     .path = buf_with_limit(EVALUATOR_MAX_PATH),
-                                    .bytes_left = supervisor->files_limit_bytes,
+                                    .bytes_left = supervisor->start.files_bytes,
                                     .files_left = EVALUATOR_MAX_FILES};
     int r = checked(fstatat(AT_FDCWD, "", &workspace, AT_EMPTY_PATH));
     collection.device = workspace.st_dev;

@@ -1,4 +1,4 @@
-/* sluis-supervisor GATEWAY JOB STDOUT STDERR BUNDLE: sees one job through. Its exit ends the evaluator. */
+/* sluis-supervisor DESCRIPTOR... JOB_PID: sees one job through. Its exit ends the evaluator. */
 #include "evaluator/supervisor/supervisor.h"
 
 #include "common/io.h"
@@ -16,7 +16,7 @@ enum {
 int supervisor_flush(struct supervisor *supervisor)
 {
     struct buf *queue = &supervisor->to_gateway;
-    int r = io_write_all(supervisor->fds[SUPERVISOR_GATEWAY], queue->data, queue->len);
+    int r = io_write_all(supervisor->fds[SUPERVISOR_TO_GATEWAY], queue->data, queue->len);
     buf_truncate(queue, 0);
     return r;
 }
@@ -47,15 +47,33 @@ static int set_up(struct supervisor *supervisor)
     return supervisor->child_signals_fd = checked(signalfd(-1, &child_signal, SFD_NONBLOCK));
 }
 
+/* Empties one of the job's pipes, and keeps the end of what was in it. */
+static void drain(int fd, char *tail, size_t size)
+{
+    static char chunk[64 * 1024];
+    for (ssize_t len; (len = read(fd, chunk, sizeof chunk)) > 0;) {
+        size_t kept = (size_t)len < size ? (size_t)len : size - 1;
+        snprintf(tail, size, "%.*s", (int)kept - (chunk[len - 1] == '\n'), chunk + len - kept);
+    }
+}
+
 static int await_job(struct supervisor *supervisor)
 {
-    struct frame frame;
+    struct frame frame = {0};
     int r = frame_receive(&supervisor->from_job, supervisor->fds[SUPERVISOR_JOB], &frame);
-    if (r == 0 && frame.type != JOB_READY)
-        r = -EBADMSG;
-    for (int i = SUPERVISOR_JOB; r == 0 && i <= SUPERVISOR_STDERR; i++)
-        r = io_set_nonblocking(supervisor->fds[i]);
-    return r < 0 ? r : announce(supervisor, EVALUATOR_READY, "");
+    bool is_ready = r == 0 && frame.type == JOB_READY;
+    for (int i = SUPERVISOR_JOB; i <= SUPERVISOR_STDERR; i++)
+        if (io_set_nonblocking(supervisor->fds[i]) < 0)
+            return negative_errno();
+
+    /* What preloaded modules printed is no part of the run's output, but may say why there is no run. */
+    char last_words[400] = "";
+    drain(supervisor->fds[SUPERVISOR_STDOUT], last_words, sizeof last_words);
+    drain(supervisor->fds[SUPERVISOR_STDERR], last_words, sizeof last_words);
+    if (!is_ready && last_words[0])
+        _exit(announce(supervisor, EVALUATOR_FAILED, last_words) < 0 ? 2 : 1);
+    r = is_ready ? supervisor_send(supervisor, EVALUATOR_READY, frame.data, frame.len) : r < 0 ? r : -EBADMSG;
+    return r < 0 ? r : supervisor_flush(supervisor);
 }
 
 static int finish(struct supervisor *supervisor)
@@ -74,7 +92,7 @@ static const struct {
 
 int main(int argc, char **argv)
 {
-    if (argc != SUPERVISOR_FD_COUNT + 1 || getpid() != 1) {
+    if (argc != SUPERVISOR_FD_COUNT + 2 || getpid() != 1) {
         fputs("sluis-supervisor runs only inside an evaluator\n", stderr);
         return 2;
     }
@@ -83,6 +101,7 @@ int main(int argc, char **argv)
                                     .to_gateway = buf_with_limit(2 * (size_t)FRAME_MAX_PAYLOAD)};
     for (size_t i = 0; i < SUPERVISOR_FD_COUNT; i++)
         supervisor.fds[i] = (int)strtol(argv[i + 1], NULL, 10);
+    supervisor.job_pid = (pid_t)strtol(argv[argc - 1], NULL, 10);
 
     for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
         int r = steps[i].take(&supervisor);

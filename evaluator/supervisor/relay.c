@@ -12,12 +12,14 @@
 enum {
     READ_BYTES = 64 * 1024,
     /* More than a pipe or a socket can hold. A bound, because killed processes may still be writing. */
-    MOST_LAST_READS = 256
+    MOST_LAST_READS = 256,
+    WATCH_INTERVAL_MS = 20
 };
 
 struct relay {
     struct supervisor *supervisor;
     uint64_t kill_at_ns; /* after an interrupt */
+    uint64_t watch_at_ns;
     bool ended;
     bool job_is_done_talking;
     struct evaluator_exit exit;
@@ -104,7 +106,7 @@ static int obey_gateway(struct relay *relay)
         if (frame.type != EVALUATOR_INTERRUPT) {
             end(relay, ENDED_BY_GATEWAY, 0);
         } else if (!relay->kill_at_ns) {
-            kill(JOB_PID, SIGXCPU);
+            kill(relay->supervisor->job_pid, SIGXCPU);
             relay->kill_at_ns = clock_deadline_ns(EVALUATOR_INTERRUPT_GRACE_MS);
         }
     }
@@ -118,7 +120,7 @@ static int read_gateway(struct relay *relay, enum supervisor_fd which)
 }
 
 static int (*const readers[])(struct relay *relay, enum supervisor_fd which) = {
-    [SUPERVISOR_GATEWAY] = read_gateway,
+    [SUPERVISOR_FROM_GATEWAY] = read_gateway,
     [SUPERVISOR_JOB] = read_job,
     [SUPERVISOR_STDOUT] = read_output,
     [SUPERVISOR_STDERR] = read_output,
@@ -133,14 +135,27 @@ static void reap(struct relay *relay)
     int status = 0;
     pid_t pid;
     for (int i = 0; i < MOST_LAST_READS && (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0; i++) {
-        if (pid == JOB_PID && WIFEXITED(status))
+        if (pid == relay->supervisor->job_pid && WIFEXITED(status))
             end(relay, ENDED_BY_EXIT, WEXITSTATUS(status));
-        else if (pid == JOB_PID)
+        else if (pid == relay->supervisor->job_pid)
             end(relay, ENDED_BY_SIGNAL, WTERMSIG(status));
         /* Come back for the rest after a look at the gateway. */
         if (i == MOST_LAST_READS - 1)
             raise(SIGCHLD);
     }
+}
+
+/* A limit that was passed counts for more than how the job then ended. */
+static int watch(struct relay *relay)
+{
+    enum evaluator_ending excess;
+    int r = watch_find_excess(&relay->supervisor->start.watch, &excess);
+    relay->watch_at_ns = clock_deadline_ns(WATCH_INTERVAL_MS);
+    if (r > 0) {
+        relay->exit = (struct evaluator_exit){.ending = excess};
+        relay->ended = relay->job_is_done_talking = true;
+    }
+    return r;
 }
 
 static int wait_and_read(struct relay *relay)
@@ -153,6 +168,9 @@ static int wait_and_read(struct relay *relay)
     int timeout_ms = relay->kill_at_ns ? clock_ms_until(relay->kill_at_ns) : -1;
     if (timeout_ms == 0)
         end(relay, ENDED_BY_GATEWAY, 0);
+    bool is_watching = watch_is_needed(&relay->supervisor->start.watch);
+    if (is_watching && (timeout_ms < 0 || timeout_ms > WATCH_INTERVAL_MS))
+        timeout_ms = WATCH_INTERVAL_MS;
 
     int r = supervisor_flush(relay->supervisor);
     if (r == 0)
@@ -162,7 +180,7 @@ static int wait_and_read(struct relay *relay)
             r = readers[i](relay, i);
     if (watched[ARRAY_LEN(readers)].revents)
         reap(relay);
-    return r;
+    return r >= 0 && is_watching && (relay->ended || clock_now_ns() >= relay->watch_at_ns) ? watch(relay) : r;
 }
 
 static int read_what_is_left(struct relay *relay)
@@ -179,7 +197,7 @@ static int read_what_is_left(struct relay *relay)
 
 int relay_job(struct supervisor *supervisor)
 {
-    struct relay relay = {.supervisor = supervisor};
+    struct relay relay = {.supervisor = supervisor, .watch_at_ns = clock_deadline_ns(WATCH_INTERVAL_MS)};
     int r = frame_send(supervisor->fds[SUPERVISOR_JOB], JOB_START, NULL, 0);
     /* An order may have come in the same read as the bundle. */
     if (r == 0)

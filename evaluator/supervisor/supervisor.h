@@ -8,10 +8,11 @@
 
 struct supervisor {
     int fds[SUPERVISOR_FD_COUNT];
+    pid_t job_pid;
     int child_signals_fd;
     struct frame_reader from_gateway, from_job;
     struct buf to_gateway;
-    uint64_t files_limit_bytes;
+    struct evaluator_start start;
 };
 
 /* Queues a frame for the gateway. The queue is sent when it is large, and by supervisor_flush. */
@@ -24,6 +25,11 @@ MUST_CHECK int bundle_receive(struct supervisor *supervisor);
 
 /* Starts the job and passes on what it says. When it ends, kills all else and queues EVALUATOR_EXITED. */
 MUST_CHECK int relay_job(struct supervisor *supervisor);
+
+bool watch_is_needed(const struct evaluator_watch *watch);
+
+/* Gives 1 with the limit that the job has passed, 0, or a negative errno. */
+MUST_CHECK int watch_find_excess(const struct evaluator_watch *watch, enum evaluator_ending *excess);
 
 /* Queues the regular files beneath the working directory. */
 MUST_CHECK int collect_files(struct supervisor *supervisor);

@@ -32,18 +32,25 @@ static int describe(int fd, struct listener *listener)
     return 0;
 }
 
-int listener_open(const char *address, struct listener *out, struct problem *problem)
+static int resolve(const char *address, struct addrinfo **found, struct problem *problem)
 {
     struct authority parts;
     if (authority_split(address, &parts) < 0 || !parts.port[0])
         return problem_set(problem, PROBLEM_INVALID_REQUEST,
-                           "Can't listen on \"%s\": give HOST:PORT, such as 127.0.0.1:8750 or [::1]:8750.",
+                           "\"%s\" is no address: give HOST:PORT, such as 127.0.0.1:8750 or [::1]:8750.",
                            address);
-    struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found = NULL;
-    int error = getaddrinfo(parts.host, parts.port, &wanted, &found);
-    if (error)
-        return problem_set(problem, PROBLEM_INVALID_REQUEST, "Can't listen on %s: %s.", address,
-                           gai_strerror(error));
+    struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    int error = getaddrinfo(parts.host, parts.port, &wanted, found);
+    return error ? problem_set(problem, PROBLEM_INVALID_REQUEST, "Can't find %s: %s.", address,
+                               gai_strerror(error))
+                 : 0;
+}
+
+int listener_open(const char *address, struct listener *out, struct problem *problem)
+{
+    struct addrinfo *found = NULL;
+    if (resolve(address, &found, problem) < 0)
+        return PROBLEM;
     AUTO_CLOSE int fd = bind_and_listen(found);
     freeaddrinfo(found);
 
@@ -52,4 +59,20 @@ int listener_open(const char *address, struct listener *out, struct problem *pro
         return problem_set(problem, PROBLEM_INTERNAL, "Can't listen on %s: %s.", address, strerror(-r));
     out->fd = move_fd(&fd);
     return 0;
+}
+
+int listener_connect(const char *address, int timeout_s, struct problem *problem)
+{
+    struct addrinfo *found = NULL;
+    if (resolve(address, &found, problem) < 0)
+        return PROBLEM;
+    struct timeval timeout = {.tv_sec = timeout_s};
+    AUTO_CLOSE int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool failed = fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0 ||
+                  setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) < 0 ||
+                  connect(fd, found->ai_addr, found->ai_addrlen) < 0;
+    int r = failed ? problem_set(problem, PROBLEM_INTERNAL, "Can't reach %s: %s.", address, strerror(errno))
+                   : move_fd(&fd);
+    freeaddrinfo(found);
+    return r;
 }

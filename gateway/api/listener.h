@@ -13,3 +13,6 @@ struct listener {
 
 /* `address` is HOST:PORT, with an IPv6 host in brackets. Port 0 picks a free one. */
 MUST_CHECK int listener_open(const char *address, struct listener *out, struct problem *problem);
+
+/* A socket that is connected to a gateway at `address`, and whose every call gives up after `timeout_s`. */
+MUST_CHECK int listener_connect(const char *address, int timeout_s, struct problem *problem);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    READY_TIMEOUT_MS = 30000,
+    READY_TIMEOUT_MS = 90000,
     CHECK_INTERVAL_MS = 1000,
     /* Past this, whoever discards an evaluator also clears it up, so that the backlog can't grow for ever. */
     MOST_DISCARDED = 32
@@ -57,9 +57,17 @@ static struct evaluator *pop(struct evaluator_queue *queue)
     return evaluator;
 }
 
-static struct evaluator_shape shape_of(const struct limits *limits)
+static struct evaluator_shape shape_of(const struct limits *limits, const struct limits *ceilings)
 {
-    return (struct evaluator_shape){limits->cpus, limits->processes, limits->scratch_mb};
+    return (struct evaluator_shape){limits->cpus, limits->processes, limits->scratch_mb, ceilings->memory_mb,
+                                    limits->input_mb + limits->request_mb};
+}
+
+static bool serves_for(const struct evaluator_shape *made, const struct evaluator_shape *wanted)
+{
+    return made->cpus == wanted->cpus && made->processes == wanted->processes &&
+           made->scratch_mb == wanted->scratch_mb && made->most_memory_mb >= wanted->most_memory_mb &&
+           made->bundle_mb >= wanted->bundle_mb;
 }
 
 static void destroy(struct evaluator *evaluator)
@@ -70,7 +78,7 @@ static void destroy(struct evaluator *evaluator)
     evaluator->driver->destroy(evaluator);
 }
 
-static int await_ready(struct evaluator *evaluator, struct problem *problem)
+static int await_ready(struct backend *backend, struct evaluator *evaluator, struct problem *problem)
 {
     uint64_t deadline_ns = clock_deadline_ns(READY_TIMEOUT_MS);
     struct frame frame = {0};
@@ -84,7 +92,8 @@ static int await_ready(struct evaluator *evaluator, struct problem *problem)
                                r == 0 ? "it ended" : strerror(-r));
     }
     if (r > 0 && frame.type == EVALUATOR_READY)
-        return 0;
+        return backend->driver->greet ? backend->driver->greet(backend->state, evaluator, &frame, problem)
+                                      : 0;
     return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "A new evaluator failed: %.*s.",
                        frame.type == EVALUATOR_FAILED ? (int)frame.len : 0, frame.data ? frame.data : "");
 }
@@ -99,7 +108,7 @@ static int make(struct backend *backend, const struct evaluator_shape *shape, st
     evaluator->driver = backend->driver;
     evaluator->shape = *shape;
     evaluator->stream = frame_reader_new();
-    r = await_ready(evaluator, problem);
+    r = await_ready(backend, evaluator, problem);
     if (r < 0)
         destroy(evaluator);
     else
@@ -197,41 +206,84 @@ static int start_worker(struct backend *backend, struct worker *worker, void *(*
     return error ? problem_set(problem, PROBLEM_INTERNAL, "Can't start a thread: %s.", strerror(error)) : 0;
 }
 
-int backend_check(const struct policy *policy, const char *state_folder, struct problem *problem)
+/* Ends with NULL. A setting that only one backend has rules the other out. */
+static void list_candidates(const struct evaluator_policy *policy, const struct backend_driver *drivers[3])
 {
-    return native_driver.check(policy, state_folder, problem);
+    size_t count = 0;
+    if (policy->backend != BACKEND_DOCKER && !policy->needs_docker)
+        drivers[count++] = &native_driver;
+    if (policy->backend != BACKEND_NATIVE && !policy->needs_native)
+        drivers[count++] = &docker_driver;
+    drivers[count] = NULL;
 }
 
-static int start_pool(struct backend *backend, struct problem *problem)
+int backend_check(const struct policy *policy, const char *state_folder, struct problem *problem)
+{
+    const struct backend_driver *drivers[3];
+    list_candidates(&policy->evaluator, drivers);
+    /* With no interpreter on the host, `auto` goes on to the containers' own. */
+    bool skips_native = drivers[0] && drivers[1] && access(policy->evaluator.python, X_OK) < 0;
+    const struct backend_driver *driver = drivers[skips_native];
+    return driver && driver->check ? driver->check(policy, state_folder, problem) : 0;
+}
+
+static int start_pool(struct backend *backend, bool may_start_failing, struct problem *problem)
 {
     struct evaluator *first = NULL;
     int r = make(backend, &backend->pool_shape, &first, problem);
-    if (r < 0)
+    if (r < 0 && !may_start_failing)
         return r;
-    push(&backend->ready, first);
+    backend->failing = r < 0;
+    if (r < 0)
+        log_problem(problem);
+    else
+        push(&backend->ready, first);
     r = start_worker(backend, &backend->clearer, clear_discarded, problem);
     return r < 0 ? r : start_worker(backend, &backend->filler, fill_pool, problem);
+}
+
+static int start_with(const struct backend_driver *driver, bool is_only_choice, const struct policy *policy,
+                      const char *state_folder, enum backend_use use, struct backend **out,
+                      struct problem *problem)
+{
+    struct backend *backend = malloc(sizeof *backend);
+    if (!backend)
+        return problem_no_memory(problem);
+    *backend = (struct backend){.driver = driver,
+                                .pool_shape = shape_of(&policy->limits, &policy->max_limits),
+                                .pool_size = use == BACKEND_FOR_ONE_RUN ? 0 : policy->evaluator.pool,
+                                .filler.wake = PTHREAD_COND_INITIALIZER,
+                                .clearer.wake = PTHREAD_COND_INITIALIZER,
+                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    int r = driver->start(policy, state_folder, use, &backend->state, problem);
+    if (r == 0)
+        r = start_pool(backend, is_only_choice && driver->may_come_up_later && use == BACKEND_FOR_MANY_RUNS,
+                       problem);
+    if (r < 0)
+        backend_stop(backend);
+    else
+        *out = backend;
+    return r;
 }
 
 int backend_start(const struct policy *policy, const char *state_folder, enum backend_use use,
                   struct backend **out, struct problem *problem)
 {
-    struct backend *backend = malloc(sizeof *backend);
-    if (!backend)
-        return problem_no_memory(problem);
-    *backend = (struct backend){.driver = &native_driver,
-                                .pool_shape = shape_of(&policy->limits),
-                                .pool_size = use == BACKEND_FOR_ONE_RUN ? 0 : policy->evaluator.pool,
-                                .filler.wake = PTHREAD_COND_INITIALIZER,
-                                .clearer.wake = PTHREAD_COND_INITIALIZER,
-                                .lock = PTHREAD_MUTEX_INITIALIZER};
-    int r = backend->driver->start(policy, state_folder, use, &backend->state, problem);
+    const struct backend_driver *drivers[3];
+    list_candidates(&policy->evaluator, drivers);
+    if (!drivers[0])
+        return problem_set(problem, PROBLEM_INVALID_POLICY, "No backend has all of the policy's settings.");
+    int r = start_with(drivers[0], !drivers[1], policy, state_folder, use, out, problem);
+    if (r == 0 || !drivers[1])
+        return r;
+
+    struct problem second;
+    r = start_with(drivers[1], false, policy, state_folder, use, out, &second);
     if (r == 0)
-        r = start_pool(backend, problem);
-    if (r < 0)
-        backend_stop(backend);
+        log_line("using the %s backend, since the %s one doesn't work here: %s", drivers[1]->name,
+                 drivers[0]->name, problem->detail);
     else
-        *out = backend;
+        log_line("the %s backend was tried too: %s", drivers[1]->name, second.detail);
     return r;
 }
 
@@ -260,12 +312,12 @@ void backend_stop(struct backend *backend)
     free(backend);
 }
 
-int backend_take(struct backend *backend, const struct limits *limits, struct evaluator **out,
+int backend_take(struct backend *backend, const struct key *key, struct evaluator **out,
                  struct problem *problem)
 {
-    struct evaluator_shape shape = shape_of(limits);
+    struct evaluator_shape shape = shape_of(&key->limits, &key->max_limits);
     struct evaluator *evaluator = NULL;
-    if (memcmp(&shape, &backend->pool_shape, sizeof shape) == 0) {
+    if (serves_for(&backend->pool_shape, &shape)) {
         pthread_mutex_lock(&backend->lock);
         drop_dead(backend);
         evaluator = pop(&backend->ready);
@@ -309,12 +361,18 @@ void backend_describe(struct backend *backend, struct json_writer *writer)
     backend->driver->describe(backend->state, writer);
 }
 
-int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance)
+int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance,
+                           struct problem *problem)
 {
-    return evaluator->driver->limit_memory(evaluator, allowance);
+    return evaluator->driver->limit_memory(evaluator, allowance, problem);
 }
 
 int evaluator_ran_out_of_memory(struct evaluator *evaluator)
 {
-    return evaluator->driver->ran_out_of_memory(evaluator);
+    return evaluator->driver->ran_out_of_memory ? evaluator->driver->ran_out_of_memory(evaluator) : 0;
+}
+
+bool evaluator_died_for_memory(struct evaluator *evaluator)
+{
+    return evaluator->driver->died_for_memory && evaluator->driver->died_for_memory(evaluator);
 }

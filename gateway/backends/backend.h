@@ -2,6 +2,7 @@
  * these. */
 #pragma once
 
+#include "common/evaluator_protocol.h"
 #include "common/frame.h"
 #include "gateway/policy/policy.h"
 
@@ -15,6 +16,8 @@ enum backend_use {
 /* The limits that are fixed when an evaluator is made. */
 struct evaluator_shape {
     uint64_t cpus, processes, scratch_mb;
+    uint64_t most_memory_mb,
+        bundle_mb; /* the most that a request can ask for, and that its bundle can take */
 };
 
 /* One confined container that waits for its bundle. Each backend has its own struct that starts with this. */
@@ -23,14 +26,16 @@ struct evaluator {
     struct evaluator_shape shape;
     int stream_fd;
     struct frame_reader stream;
-    struct evaluator *next; /* in the pool's lists */
+    struct evaluator_watch watch; /* what the supervisor has to watch for this backend */
+    struct evaluator *next;       /* in the pool's lists */
 };
 
 /* Finds, without starting an evaluator, what would keep the backend from starting: an interpreter that
  * doesn't run, or a secret or the state in an evaluator's sight. */
 MUST_CHECK int backend_check(const struct policy *policy, const char *state_folder, struct problem *problem);
 
-/* Succeeds only once it has made an evaluator with every layer. */
+/* Succeeds once it has made an evaluator with every layer. But where the policy asks for the Docker backend,
+ * a server starts without one, since the engine may come up later.*/
 MUST_CHECK int backend_start(const struct policy *policy, const char *state_folder, enum backend_use use,
                              struct backend **out, struct problem *problem);
 
@@ -38,7 +43,7 @@ MUST_CHECK int backend_start(const struct policy *policy, const char *state_fold
 void backend_stop(struct backend *backend);
 
 /* An evaluator that no code has run in, from the pool or made now. */
-MUST_CHECK int backend_take(struct backend *backend, const struct limits *limits, struct evaluator **out,
+MUST_CHECK int backend_take(struct backend *backend, const struct key *key, struct evaluator **out,
                             struct problem *problem);
 
 /* Kills the evaluator at once, and clears up after it off the caller's path. */
@@ -50,14 +55,13 @@ bool backend_is_ready(struct backend *backend);
 /* Adds backend, isolation, python and packages to an open object. */
 void backend_describe(struct backend *backend, struct json_writer *writer);
 
-struct memory_allowance {
-    uint64_t code_bytes;   /* memory_mb */
-    uint64_t bundle_bytes; /* on top of that, since the bundle's pages are charged to the evaluator */
-};
-
-/* Call it once, before the bundle is sent. */
-MUST_CHECK int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance);
+/* Call it once, before the bundle is sent. It may add to evaluator->watch. */
+MUST_CHECK int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance,
+                                      struct problem *problem);
 
 /* 1 once the evaluator has gone past its memory limit, as seen from outside it; else 0 or a negative errno.
  */
 MUST_CHECK int evaluator_ran_out_of_memory(struct evaluator *evaluator);
+
+/* The same question, for an evaluator that ended before its job did. It may take a while. */
+bool evaluator_died_for_memory(struct evaluator *evaluator);

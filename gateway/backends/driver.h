@@ -5,6 +5,8 @@
 
 struct backend_driver {
     const char *name;
+    bool may_come_up_later;
+    /* May be NULL. */
     int (*check)(const struct policy *policy, const char *state_folder, struct problem *problem);
     int (*start)(const struct policy *policy, const char *state_folder, enum backend_use use, void **state,
                  struct problem *problem);
@@ -14,7 +16,13 @@ struct backend_driver {
     /* Gives an evaluator with its stream_fd set, on which EVALUATOR_READY is still to come. */
     int (*make)(void *state, const struct evaluator_shape *shape, struct evaluator **out,
                 struct problem *problem);
-    int (*limit_memory)(struct evaluator *evaluator, const struct memory_allowance *allowance);
+    /* Takes the payload of that frame. May be NULL. */
+    int (*greet)(void *state, struct evaluator *evaluator, const struct frame *ready,
+                 struct problem *problem);
+    int (*limit_memory)(struct evaluator *evaluator, const struct memory_allowance *allowance,
+                        struct problem *problem);
+    /* Either may be NULL. */
+    bool (*died_for_memory)(struct evaluator *evaluator);
     int (*ran_out_of_memory)(struct evaluator *evaluator);
 
     /* `kill` doesn't wait. `destroy` follows it, waits until nothing of the evaluator is left, and frees it.
@@ -24,3 +32,19 @@ struct backend_driver {
 };
 
 extern const struct backend_driver native_driver;
+extern const struct backend_driver docker_driver;
+
+/* The layers that not every evaluator has. */
+struct isolation {
+    bool has_user_namespace, has_landlock;
+    bool memory_is_soft, processes_are_soft, cpus_are_soft;
+};
+
+void backend_describe_isolation(const struct isolation *isolation, struct json_writer *writer);
+
+/* Adds what the interpreter said about itself to an open object. */
+void backend_describe_interpreter(struct json hello, struct json_writer *writer);
+
+/* The options of sluis.template that make it import the policy's `preload`: calls `add` with each word. */
+void backend_list_python_options(const struct evaluator_policy *policy, enum backend_use use,
+                                 void (*add)(void *list, const char *word), void *list);

@@ -11,22 +11,30 @@
 #include <string.h>
 #include <sys/wait.h>
 
-int child_libexec_path(const char *name, char out[PATH_MAX])
+/* Looks in the running program's folder, and in as many above it as `levels` says. */
+static int find_near_program(const char *subfolder, const char *name, int levels, char out[PATH_MAX])
 {
     char folder[PATH_MAX] = "";
     if (readlink("/proc/self/exe", folder, sizeof folder - 1) < 0)
         return negative_errno();
-    for (int level = 0; level < 2; level++) {
-        char *slash = strrchr(folder, '/');
-        if (!slash)
-            break;
+    for (char *slash; levels-- >= 0 && (slash = strrchr(folder, '/'));) {
         *slash = '\0';
-        if (snprintf(out, PATH_MAX, "%s/libexec/sluis/%s", folder, name) >= PATH_MAX)
+        if (snprintf(out, PATH_MAX, "%s/%s%s", folder, subfolder, name) >= PATH_MAX)
             return -ENAMETOOLONG;
         if (access(out, F_OK) == 0)
             return 0;
     }
     return -ENOENT;
+}
+
+int child_libexec_path(const char *name, char out[PATH_MAX])
+{
+    return find_near_program("libexec/sluis/", name, 1, out);
+}
+
+int child_sibling_path(const char *name, char out[PATH_MAX])
+{
+    return find_near_program("", name, 0, out);
 }
 
 /* Through spare numbers above all that are involved, so that no descriptor overwrites one still to come. */

@@ -18,6 +18,9 @@ struct child {
 /* The path of one of Sluis's own programs or folders, which lie in libexec/sluis beside or above `sluis`. */
 MUST_CHECK int child_libexec_path(const char *name, char out[PATH_MAX]);
 
+/* The path of a program in the same folder as this one. */
+MUST_CHECK int child_sibling_path(const char *name, char out[PATH_MAX]);
+
 /* Starts argv[0]. fds[i] becomes its descriptor i, with /dev/null for a negative one. Give at least three. */
 MUST_CHECK int child_start(const char *const *argv, const int *fds, size_t fd_count, struct child *out);
 

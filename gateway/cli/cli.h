@@ -3,6 +3,8 @@
 
 #include "gateway/run/request.h"
 
+#define CLI_DEFAULT_ADDRESS "127.0.0.1:8750"
+
 enum {
     EXIT_CODE_FAILED = 1, /* the code that was run failed */
     EXIT_REFUSED = 2      /* the request, the policy or the command line was refused */
@@ -23,6 +25,7 @@ int command_run(const struct cli_options *options);
 int command_init(const struct cli_options *options);
 int command_check(const struct cli_options *options);
 int command_audit(const struct cli_options *options);
+int command_ready(const struct cli_options *options);
 
 /* Tells the user, and gives EXIT_REFUSED. */
 int cli_refuse(const struct problem *problem);

@@ -41,6 +41,8 @@ static const struct command {
      "Validate a policy, and print what each key can reach."},
     {"audit", command_audit, "sn", false, 1, 2, "list [--limit N] | show ID | export  [--state DIR]",
      "Read the audit log."},
+    {"ready", command_ready, "l", false, 0, 0, "[--listen HOST:PORT]",
+     "Exit with 0 if the gateway there can run code, else with 1."},
 };
 
 int cli_refuse(const struct problem *problem)

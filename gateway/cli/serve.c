@@ -68,7 +68,7 @@ int command_serve(const struct cli_options *options)
     if (r == 0)
         r = pipeline_start(&pipeline, BACKEND_FOR_MANY_RUNS, &problem);
     if (r == 0)
-        r = serve_until_signal(&pipeline, options->listen ? options->listen : "127.0.0.1:8750", &problem);
+        r = serve_until_signal(&pipeline, options->listen ? options->listen : CLI_DEFAULT_ADDRESS, &problem);
     pipeline_close(&pipeline);
     policy_free(policy);
     return r < 0 ? cli_refuse(&problem) : EXIT_SUCCESS;

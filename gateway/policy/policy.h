@@ -90,7 +90,8 @@ struct key {
 
 enum backend_choice {
     BACKEND_AUTO,
-    BACKEND_NATIVE
+    BACKEND_NATIVE,
+    BACKEND_DOCKER
 };
 
 struct evaluator_policy {
@@ -101,6 +102,9 @@ struct evaluator_policy {
     struct text_list read_only_paths;
     size_t pool; /* evaluators kept ready */
     bool allow_soft_limits;
+    const char *image, *runtime;
+    const char *guard;               /* a socket; without one, the gateway starts a guard of its own */
+    bool needs_native, needs_docker; /* a setting that only that backend can honour is present */
 };
 
 struct server_policy {

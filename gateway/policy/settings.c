@@ -34,12 +34,23 @@ static const char *read_existing_path(struct reader *reader, struct node node)
     return path;
 }
 
+static const char *read_engine_name(struct reader *reader, struct node node)
+{
+    const char *name = reader_line(reader, node);
+    if (name && (!text_is_made_of(name, "_.-/:@") || !isalnum((unsigned char)name[0])))
+        reader_fault(
+            reader, node,
+            "must be a name as the container engine has it, such as \"sluis-evaluator:1\" or \"runsc\"");
+    return name;
+}
+
 static void read_evaluator(struct reader *reader, struct node node, uint64_t concurrency,
                            struct evaluator_policy *evaluator)
 {
-    static const char *const keys[] = {"backend",           "python",          "preload", "pool",
-                                       "allow_soft_limits", "read_only_paths", NULL};
-    static const char *const backends[] = {[BACKEND_AUTO] = "auto", [BACKEND_NATIVE] = "native", NULL};
+    static const char *const keys[] = {"backend",         "python", "preload", "pool",  "allow_soft_limits",
+                                       "read_only_paths", "image",  "runtime", "guard", NULL};
+    static const char *const backends[] = {
+        [BACKEND_AUTO] = "auto", [BACKEND_NATIVE] = "native", [BACKEND_DOCKER] = "docker", NULL};
     static const char *const default_preload[] = {"numpy", "pandas", NULL};
     reader_object(reader, node, keys);
     evaluator->backend =
@@ -58,6 +69,18 @@ static void read_evaluator(struct reader *reader, struct node node, uint64_t con
                                    concurrency < DEFAULT_POOL ? concurrency : DEFAULT_POOL);
     evaluator->allow_soft_limits =
         reader_flag(reader, reader_member(reader, node, "allow_soft_limits"), false);
+
+    evaluator->image = read_engine_name(reader, reader_member(reader, node, "image"));
+    evaluator->runtime = read_engine_name(reader, reader_member(reader, node, "runtime"));
+    evaluator->guard = reader_path(reader, reader_member(reader, node, "guard"));
+    evaluator->needs_native = python || evaluator->read_only_paths.count > 0;
+    evaluator->needs_docker = evaluator->runtime || evaluator->guard;
+    if (evaluator->needs_native && (evaluator->needs_docker || evaluator->backend == BACKEND_DOCKER))
+        reader_fault(
+            reader, node,
+            "python and read_only_paths are for the native backend; a container has what its image has");
+    if ((evaluator->needs_docker || evaluator->image) && evaluator->backend == BACKEND_NATIVE)
+        reader_fault(reader, node, "image, runtime and guard are for the docker backend");
 }
 
 /* Just past the name or the [IPv6 address] that starts `text`; NULL if there is neither. */

@@ -114,12 +114,12 @@ static int send_files(struct run *run, const struct evaluator *evaluator, const 
                             .stream_fd = evaluator->stream_fd,
                             .cancel_fd = run->cancel_fd,
                             .deadline_ns = clock_deadline_ns(SEND_TIMEOUT_MS)};
-    uint64_t files_bytes = run->limits.files_mb * MEGABYTE;
+    struct evaluator_start start = {run->limits.files_mb * MEGABYTE, evaluator->watch};
     send_text_file(&sender, "job/main.py", run->request.code, run->request.code_len);
     send_text_file(&sender, "job/job.json", job->data, job->len);
     for (size_t i = 0; i < run->request.input_count; i++)
         send_input(&sender, &run->inputs[i]);
-    send_frame(&sender, EVALUATOR_START, &files_bytes, sizeof files_bytes);
+    send_frame(&sender, EVALUATOR_START, &start, sizeof start);
     flush(&sender);
     int r = sender.queue.error;
     buf_free(&sender.queue);
@@ -132,11 +132,9 @@ int run_send_bundle(struct run *run, struct evaluator *evaluator, struct problem
     if (write_job(run, &job) < 0)
         return problem_no_memory(problem);
     struct memory_allowance allowance = {run->limits.memory_mb * MEGABYTE, bundle_bytes(run, &job)};
-    int r = evaluator_limit_memory(evaluator, &allowance);
-    if (r < 0)
-        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
-                           "Can't set the evaluator's memory limit: %s.", strerror(-r));
-    r = send_files(run, evaluator, &job);
+    if (evaluator_limit_memory(evaluator, &allowance, problem) < 0)
+        return PROBLEM;
+    int r = send_files(run, evaluator, &job);
     if (r == -ECANCELED)
         return run_cancelled(problem);
     if (r < 0)

@@ -108,6 +108,10 @@ int run_follow(struct run *run, struct evaluator *evaluator, struct problem *pro
     }
     if (r == 0)
         r = check_memory(&follower);
+    if (r == 0 && run->output.has_exited)
+        run->seen.out_of_memory = run->output.exit.ending == ENDED_BY_MEMORY;
+    else if (r == 0 && !run->seen.timed_out && !run->seen.broke_protocol)
+        run->seen.out_of_memory = evaluator_died_for_memory(evaluator);
     if (r == -ECANCELED)
         return run_cancelled(problem);
     if (r < 0)

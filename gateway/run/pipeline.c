@@ -87,7 +87,7 @@ static int compute(struct pipeline *pipeline, struct run *run, struct problem *p
 {
     uint64_t began_ns = clock_now_ns();
     struct evaluator *evaluator = NULL;
-    if (backend_take(pipeline->backend, &run->limits, &evaluator, problem) < 0)
+    if (backend_take(pipeline->backend, run->key, &evaluator, problem) < 0)
         return PROBLEM;
     int r = run_send_bundle(run, evaluator, problem);
     if (r == 0)

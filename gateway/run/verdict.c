@@ -145,6 +145,11 @@ static int decide(struct run *run)
         return fail_by_limit(run);
     if (run->seen.broke_protocol || (output->has_exited && exit->ending >= ENDED_BY_GATEWAY))
         return fail_by_protocol(run);
+    if (output->has_exited && exit->ending == ENDED_BY_PROCESSES)
+        return fail(run, RUN_ERROR, "ProcessLimit",
+                    arena_printf(&run->arena, "The code went past the processes limit of %" PRIu64 ".",
+                                 run->limits.processes),
+                    "Threads count too. Use a smaller pool.");
     if (!output->has_exited)
         return fail(run, RUN_ERROR, "EvaluatorLost",
                     arena_printf(&run->arena, "The evaluator ended before the code did%s%s.",

@@ -14,6 +14,7 @@ _EXIT_CODE = struct.Struct("<i")
 class Channel:
     def __init__(self, fd: int) -> None:
         self._fd = fd
+        os.set_inheritable(fd, False)
         self._owner = os.getpid()
         # Held for a whole message, so that the figures of two threads don't mix.
         self._sending = threading.Lock()
@@ -39,9 +40,9 @@ class Channel:
             header += more
         return bool(HEADER.unpack(header)[0] == START)
 
-    def send_ready(self) -> None:
+    def send_ready(self, greeting: bytes) -> None:
         with self._sending:
-            self._send_frame(READY, b"")
+            self._send_frame(READY, greeting)
 
     def send_result(self, encoded: bytes) -> None:
         with self._sending:

@@ -22,10 +22,10 @@ class Job:
         self._namespace = script.install_main_module()
         self._exit_code = 0
 
-    def serve(self, rehearse: bool) -> NoReturn:
+    def serve(self, rehearse: bool, greeting: bytes = b"") -> NoReturn:
         """Never returns to the template's code, whatever goes wrong."""
         try:
-            self._get_ready(rehearse)
+            self._get_ready(rehearse, greeting)
             if self._channel.wait_for_start():
                 self._run()
         except BaseException as error:
@@ -35,14 +35,14 @@ class Job:
         finally:
             os._exit(self._exit_code)
 
-    def _get_ready(self, rehearse: bool) -> None:
+    def _get_ready(self, rehearse: bool, greeting: bytes) -> None:
         environment.prepare_job()
         figures.send_through(self._channel)
         signal.signal(signal.SIGXCPU, self._on_deadline)
         if rehearse:
             rehearsal.short_script()
         gc.freeze()
-        self._channel.send_ready()
+        self._channel.send_ready(greeting)
         if rehearse and not self._channel.is_readable(_IDLE_SECONDS):
             for _ in rehearsal.dataframe_steps():
                 if self._channel.is_readable(0):

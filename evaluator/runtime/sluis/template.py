@@ -21,9 +21,6 @@ _THREAD_EXIT_SECONDS = 1
 
 def main() -> NoReturn:
     options = parse_arguments(sys.argv[1:])
-    # `python -m` put the working directory first. Each job puts its own there.
-    if sys.path[0] == os.getcwd():
-        del sys.path[0]
     preloaded = prepare(options)
     info = describe(preloaded, packages.installed())
     if not options.one_run:
@@ -46,6 +43,9 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
 
 def prepare(options: argparse.Namespace) -> list[str]:
     """Loads all that jobs share, and returns the names of the preloaded modules."""
+    # `python -m` put the working directory first. Each job puts its own there.
+    if sys.path[0] == os.getcwd():
+        del sys.path[0]
     environment.prepare_interpreter()
     preloaded = _preload(options.preload, options.preload_if_installed)
     _wait_for_threads()

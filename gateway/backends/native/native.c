@@ -109,47 +109,18 @@ static int start(const struct policy *policy, const char *state_folder, enum bac
     return r;
 }
 
-static void describe_isolation(const struct native *native, struct json_writer *writer)
-{
-    static const char *const always[] = {"user_namespace",    "pid_namespace",  "mount_namespace",
-                                         "network_namespace", "ipc_namespace",  "uts_namespace",
-                                         "cgroup_namespace",  "read_only_root", "no_capabilities",
-                                         "no_new_privs",      "seccomp"};
-    static const char *const limits[] = {
-        [CONTROLLER_MEMORY] = "memory_mb", [CONTROLLER_PIDS] = "processes", [CONTROLLER_CPU] = "cpus"};
-    static const char *const layers[] = {[CONTROLLER_MEMORY] = "memory_cgroup",
-                                         [CONTROLLER_PIDS] = "pids_cgroup",
-                                         [CONTROLLER_CPU] = "cpu_cgroup"};
-
-    json_begin_object(writer, "isolation");
-    json_begin_array(writer, "layers");
-    for (size_t i = 0; i < ARRAY_LEN(always); i++)
-        json_put_text(writer, NULL, always[i]);
-    if (landlock_version() > 0)
-        json_put_text(writer, NULL, "landlock");
-    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
-        if (cgroup_tree_has(native->cgroups, controller))
-            json_put_text(writer, NULL, layers[controller]);
-    json_end(writer);
-    json_begin_array(writer, "soft_limits");
-    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
-        if (!cgroup_tree_has(native->cgroups, controller))
-            json_put_text(writer, NULL, limits[controller]);
-    json_end(writer);
-    json_end(writer);
-}
-
 static void describe(void *state, struct json_writer *writer)
 {
-    static const char *const told[] = {"python", "preloaded", "packages", "packages_omitted"};
     struct native *native = state;
-    describe_isolation(native, writer);
+    const struct isolation isolation = {
+        .has_user_namespace = true,
+        .has_landlock = landlock_version() > 0,
+        .memory_is_soft = !cgroup_tree_has(native->cgroups, CONTROLLER_MEMORY),
+        .processes_are_soft = !cgroup_tree_has(native->cgroups, CONTROLLER_PIDS),
+        .cpus_are_soft = !cgroup_tree_has(native->cgroups, CONTROLLER_CPU)};
+    backend_describe_isolation(&isolation, writer);
     pthread_mutex_lock(&native->lock);
-    for (size_t i = 0; i < ARRAY_LEN(told); i++) {
-        struct json value = json_member(native->template.hello, told[i]);
-        if (value.text)
-            json_put_value(writer, told[i], value);
-    }
+    backend_describe_interpreter(native->template.hello, writer);
     pthread_mutex_unlock(&native->lock);
 }
 
@@ -236,13 +207,15 @@ static int make(void *state, const struct evaluator_shape *shape, struct evaluat
     return 0;
 }
 
-static int limit_memory(struct evaluator *base, const struct memory_allowance *allowance)
+static int limit_memory(struct evaluator *base, const struct memory_allowance *allowance,
+                        struct problem *problem)
 {
     struct native_evaluator *evaluator = (struct native_evaluator *)base;
     evaluator->memory = *allowance;
     if (!cgroup_tree_has(evaluator->cgroup.tree, CONTROLLER_MEMORY))
         return 0;
-    return cgroup_limit_memory(&evaluator->cgroup, allowance->code_bytes + allowance->bundle_bytes);
+    int r = cgroup_limit_memory(&evaluator->cgroup, allowance->code_bytes + allowance->bundle_bytes);
+    return r < 0 ? cannot(problem, "set the evaluator's memory limit", r) : 0;
 }
 
 static int ran_out_of_memory(struct evaluator *base)

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/io.h"
+#include "gateway/backends/driver.h"
 #include "gateway/base/wait.h"
 
 #include <ctype.h>
@@ -23,7 +24,7 @@ struct template template_stopped(void)
         .control_fd = -1, .lifeline_fd = -1, .log_fd = -1, .hello_text = buf_with_limit(TEMPLATE_HELLO_MAX)};
 }
 
-static void add_argument(struct buf *argv, const char *argument)
+static void add_argument(void *argv, const char *argument)
 {
     buf_append(argv, &argument, sizeof argument);
 }
@@ -44,14 +45,7 @@ static int build_command(struct buf *argv, const char *launcher, const struct vi
         add_argument(argv, entries[i].inside);
     }
     buf_append(argv, python, sizeof python);
-    if (use == BACKEND_FOR_ONE_RUN)
-        add_argument(argv, "--one-run");
-    /* One run gains nothing from the default imports: it pays for those that it needs either way. */
-    for (size_t i = 0;
-         i < policy->preload.count && !(use == BACKEND_FOR_ONE_RUN && policy->preload_is_default); i++) {
-        add_argument(argv, policy->preload_is_default ? "--preload-if-installed" : "--preload");
-        add_argument(argv, policy->preload.items[i]);
-    }
+    backend_list_python_options(policy, use, add_argument, argv);
     add_argument(argv, NULL);
     return argv->error;
 }

@@ -2,7 +2,7 @@
  * processes hold. */
 #pragma once
 
-#include "gateway/backends/backend.h"
+#include "common/usage.h"
 
 /* 1 if the process behind `pidfd` and its descendants hold more than allowed; else 0 or a negative
  * errno. */

@@ -5,25 +5,18 @@
  * ways to kernel bugs); sendfile, vmsplice and tee (they put the host's cached pages in a pipe); inotify,
  * mincore and sync (they watch or load the host); memfd_create and System V IPC (memory outside scratch_mb);
  * and clone3, whose flags a filter can't read. */
-#include "evaluator/syscalls.h"
+#include "evaluator/syscall_table.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-
-struct rule {
-    const char *names;
-    const char *reason;
-    uint32_t action;
-    struct scmp_arg_cmp only_if[2]; /* zeroed where there is no condition */
-};
 
 /* clang-format off */
 #define ALLOW(names, reason) {names, reason, SCMP_ACT_ALLOW, {{0}}}
@@ -37,7 +30,7 @@ struct rule {
     (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
      CLONE_NEWNET)
 
-static const struct rule rules[] = {
+const struct syscall_rule syscall_rules[] = {
     ALLOW("read readv pread64 preadv preadv2 lseek", "reading files, pipes and sockets"),
     ALLOW("write writev pwrite64 pwritev pwritev2", "writing them"),
     ALLOW("open openat creat close close_range dup dup2 dup3", "descriptors"),
@@ -125,45 +118,23 @@ static const struct rule rules[] = {
     ALLOW("bind listen accept accept4 connect shutdown", "multiprocessing's managers"),
     ALLOW("sendto recvfrom sendmsg recvmsg", "their messages and descriptors"),
     ALLOW("getsockname getpeername getsockopt setsockopt", "the socket module's set-up"),
+    {0},
 };
 
-static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
-{
-    for (const char *next = rule->names; *next; next += strspn(next, " ")) {
-        char name[32];
-        int len = (int)strcspn(next, " ");
-        snprintf(name, sizeof name, "%.*s", len, next);
-        next += len;
+const struct syscall_rule syscall_rules_of_start[] = {
+    ALLOW("seccomp prctl capset", "Sluis drops what is left and loads the filter, which then refuses these"),
+    {0},
+};
 
-        int number = seccomp_syscall_resolve_name(name);
-        if (number == __NR_SCMP_ERROR)
-            return -ENOSYS;
-        /* Any other negative number is a call that this architecture doesn't have. */
-        if (number < 0)
-            continue;
-        unsigned conditions = rule->only_if[1].op ? 2 : rule->only_if[0].op ? 1 : 0;
-        int r = seccomp_rule_add_array(filter, rule->action, number, conditions, rule->only_if);
-        if (r < 0)
-            return r;
-    }
-    return 0;
+const char *syscall_next_name(const char *rest, struct syscall_name *name)
+{
+    rest += strspn(rest, " ");
+    size_t len = strcspn(rest, " ");
+    snprintf(name->text, sizeof name->text, "%.*s", (int)len, rest);
+    return len > 0 ? rest + len : NULL;
 }
 
-int syscalls_export_filter(int fd)
+unsigned syscall_condition_count(const struct syscall_rule *rule)
 {
-    enum {
-        AS_BINARY_TREE = 2
-    };
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    if (!filter)
-        return -ENOMEM;
-    int r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
-    if (r == 0)
-        r = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE);
-    for (size_t i = 0; r == 0 && i < ARRAY_LEN(rules); i++)
-        r = add_rule(filter, &rules[i]);
-    if (r == 0)
-        r = seccomp_export_bpf(filter, fd);
-    seccomp_release(filter);
-    return r;
+    return rule->only_if[1].op ? 2 : rule->only_if[0].op ? 1 : 0;
 }

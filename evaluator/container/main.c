@@ -1,0 +1,149 @@
+/* sluis-container PROTOCOL [PYTHON_OPTION]...: pid 1 of a container that the guard has made.
+ *
+ * Its stdin and stdout are the stream to the gateway. The engine has set up the namespaces, the mounts and
+ * the cgroups. This checks what it can of that, adds the layers that the native backend has too, and starts
+ * the job. */
+#include "common/evaluator_layout.h"
+#include "common/evaluator_protocol.h"
+#include "common/privileges.h"
+#include "evaluator/filter.h"
+#include "evaluator/handover.h"
+#include "evaluator/interpreter.h"
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+struct start {
+    struct handover handover;
+    int argc;
+    char **argv;
+};
+
+struct step {
+    int (*take)(struct start *start);
+    const char *aim;
+};
+
+static void take_steps(struct start *start, const struct step *steps, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int r = steps[i].take(start);
+        if (r < 0)
+            handover_fail(&start->handover, steps[i].aim, r);
+    }
+}
+
+static int check_protocol(struct start *start)
+{
+    return strtol(start->argv[1], NULL, 10) == EVALUATOR_PROTOCOL_VERSION ? 0 : -EPROTONOSUPPORT;
+}
+
+static int check_container(struct start *start)
+{
+    (void)start;
+    struct statvfs root;
+    if (statvfs("/", &root) < 0)
+        return negative_errno();
+    /* gVisor leaves the flag out, but answers a request to write as Linux does. */
+    bool is_read_only = root.f_flag & ST_RDONLY || (access("/", W_OK) < 0 && errno == EROFS);
+    return getpid() == 1 && getuid() == INSIDE_UID && geteuid() == INSIDE_UID && is_read_only ? 0 : -EPERM;
+}
+
+/* The image has links to these two folders at INSIDE_INPUTS and INSIDE_JOB. */
+static int open_bundle(struct start *start)
+{
+    umask(022);
+    int fd = start->handover.bundle_fd = open(CONTAINER_BUNDLE, O_RDONLY | O_DIRECTORY);
+    if (fd < 0 || mkdirat(fd, "input", 0755) < 0 || mkdirat(fd, "job", 0755) < 0)
+        return negative_errno();
+    return checked(chdir(INSIDE_WORKSPACE));
+}
+
+static int make_channels(struct start *start)
+{
+    return handover_make_channels(&start->handover);
+}
+
+static int drop_privileges(struct start *start)
+{
+    (void)start;
+    int r = interpreter_empty_core_dumps();
+    return r < 0 ? r : privileges_drop();
+}
+
+static int load_filter(struct start *start)
+{
+    (void)start;
+    return filter_load();
+}
+
+static int restrict_job_paths(struct start *start)
+{
+    (void)start;
+    return handover_restrict_job_paths();
+}
+
+static int start_python(struct start *start)
+{
+    static char *const command[] = {CONTAINER_PYTHON, "-s", "-B", "-X", "utf8", "-m", "sluis.container"};
+    char **argv = calloc(ARRAY_LEN(command) + (size_t)start->argc, sizeof *argv);
+    if (!argv)
+        return -ENOMEM;
+    size_t count = 0;
+    for (; count < ARRAY_LEN(command); count++)
+        argv[count] = command[count];
+    for (int i = 2; i < start->argc; i++)
+        argv[count++] = start->argv[i];
+
+    int r = handover_keep_job_descriptors(&start->handover);
+    if (r < 0)
+        return r;
+    /* The stream is closed now. The supervisor passes on what a job that never got ready wrote to stderr. */
+    errno = -interpreter_execute(argv);
+    perror(CONTAINER_PYTHON);
+    _exit(1);
+}
+
+static const struct step job_steps[] = {
+    {restrict_job_paths, "apply Landlock"},
+    {start_python, "start Python"},
+};
+
+static int fork_job(struct start *start)
+{
+    start->handover.job_pid = fork();
+    if (start->handover.job_pid == 0)
+        take_steps(start, job_steps, ARRAY_LEN(job_steps));
+    return checked(start->handover.job_pid);
+}
+
+static int become_supervisor(struct start *start)
+{
+    return handover_become_supervisor(&start->handover);
+}
+
+static const struct step container_steps[] = {
+    {check_protocol, "work with this guard; build the image from the same release of Sluis"},
+    {check_container, "find a read-only root, a pid namespace and user 1000"},
+    {open_bundle, "prepare the bundle"},
+    {make_channels, "make the job's pipes"},
+    {drop_privileges, "drop privileges"},
+    {load_filter, "load the seccomp filter"},
+    {fork_job, "fork the job"},
+    {become_supervisor, "start the supervisor"},
+};
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        fputs("sluis-container runs only in a container that sluis-guard has made\n", stderr);
+        return 2;
+    }
+    struct start start = {
+        .handover = {.from_gateway_fd = STDIN_FILENO, .to_gateway_fd = STDOUT_FILENO}, argc, argv};
+    take_steps(&start, container_steps, ARRAY_LEN(container_steps));
+    return 1;
+}

@@ -1,0 +1,73 @@
+#include "evaluator/handover.h"
+
+#include "common/evaluator_layout.h"
+#include "common/evaluator_protocol.h"
+#include "common/frame.h"
+#include "common/io.h"
+#include "common/landlock.h"
+#include "evaluator/job_protocol.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+int handover_make_channels(struct handover *handover)
+{
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, handover->job_socket) < 0 || pipe(handover->stdout_pipe) < 0)
+        return negative_errno();
+    return checked(pipe(handover->stderr_pipe));
+}
+
+int handover_restrict_job_paths(void)
+{
+    static const struct landlock_path paths[] = {
+        {"/", LANDLOCK_READ, false},         {"/dev", LANDLOCK_READ_WRITE, false},
+        {"/dev/shm", LANDLOCK_FULL, false},  {"/tmp", LANDLOCK_FULL, false},
+        {INSIDE_HOME, LANDLOCK_FULL, false}, {INSIDE_WORKSPACE, LANDLOCK_FULL, false},
+    };
+    return landlock_version() > 0 ? landlock_restrict(paths, ARRAY_LEN(paths)) : 0;
+}
+
+int handover_keep_job_descriptors(const struct handover *handover)
+{
+    /* Opened anew, since the flags of an inherited stdin would be shared between jobs. */
+    int empty_fd = open("/dev/null", O_RDONLY);
+    if (empty_fd < 0 || dup2(empty_fd, STDIN_FILENO) < 0 ||
+        dup2(handover->stdout_pipe[1], STDOUT_FILENO) < 0 ||
+        dup2(handover->stderr_pipe[1], STDERR_FILENO) < 0 || dup2(handover->job_socket[1], JOB_FD) < 0)
+        return negative_errno();
+    return io_close_others(JOB_FD + 1, NULL, 0);
+}
+
+int handover_become_supervisor(const struct handover *handover)
+{
+    const int numbers[SUPERVISOR_FD_COUNT + 1] = {
+        [SUPERVISOR_FROM_GATEWAY] = handover->from_gateway_fd,
+        [SUPERVISOR_JOB] = handover->job_socket[0],
+        [SUPERVISOR_STDOUT] = handover->stdout_pipe[0],
+        [SUPERVISOR_STDERR] = handover->stderr_pipe[0],
+        [SUPERVISOR_TO_GATEWAY] = handover->to_gateway_fd,
+        [SUPERVISOR_BUNDLE] = handover->bundle_fd,
+        [SUPERVISOR_FD_COUNT] = handover->job_pid,
+    };
+    char texts[ARRAY_LEN(numbers)][12];
+    char *argv[ARRAY_LEN(numbers) + 2] = {"sluis-supervisor"};
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        snprintf(texts[i], sizeof texts[i], "%d", numbers[i]);
+        argv[i + 1] = texts[i];
+        if (i < SUPERVISOR_FD_COUNT && fcntl(numbers[i], F_SETFD, 0) < 0)
+            return negative_errno();
+    }
+    int r = io_close_others(0, numbers, SUPERVISOR_FD_COUNT);
+    return r < 0 ? r : checked(execve(INSIDE_SUPERVISOR, argv, (char *[]){NULL}));
+}
+
+void handover_fail(const struct handover *handover, const char *aim, int error)
+{
+    char frame[FRAME_HEADER_BYTES + 200];
+    char *text = frame + FRAME_HEADER_BYTES;
+    snprintf(text, sizeof frame - FRAME_HEADER_BYTES, "can't %s: %s", aim, strerrordesc_np(-error));
+    frame_write_header(frame, EVALUATOR_FAILED, strlen(text));
+    _exit(io_write_all(handover->to_gateway_fd, frame, FRAME_HEADER_BYTES + strlen(text)) < 0 ? 2 : 1);
+}

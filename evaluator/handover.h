@@ -1,0 +1,27 @@
+/* The last steps of every evaluator: its confined pid 1 forks the job and becomes the supervisor.
+ * Nothing here allocates, since on the native backend pid 1 is still borrowing the template's memory. */
+#pragma once
+
+#include "common/scope.h"
+
+#include <sys/types.h>
+
+struct handover {
+    int from_gateway_fd, to_gateway_fd, bundle_fd;
+    int job_socket[2], stdout_pipe[2], stderr_pipe[2]; /* [0] is the supervisor's end */
+    pid_t job_pid;
+};
+
+MUST_CHECK int handover_make_channels(struct handover *handover);
+
+/* In the job, and not before the fork, so that the supervisor is outside its Landlock domain. */
+MUST_CHECK int handover_restrict_job_paths(void);
+
+/* In the job: leaves it stdin, stdout, stderr and JOB_FD, and nothing else. */
+MUST_CHECK int handover_keep_job_descriptors(const struct handover *handover);
+
+/* Returns only on failure. */
+MUST_CHECK int handover_become_supervisor(const struct handover *handover);
+
+/* Tells the gateway which step failed, and exits. */
+_Noreturn void handover_fail(const struct handover *handover, const char *aim, int error);

@@ -1,0 +1,62 @@
+/* In a container the gateway can't see the cgroup or the processes, so it has the supervisor look. */
+#include "evaluator/supervisor/supervisor.h"
+
+#include "common/evaluator_layout.h"
+#include "common/io.h"
+
+#include <fcntl.h>
+
+/* Under cgroup v2 and v1. A sandbox with a kernel of its own may have neither, and then dies as a whole. */
+static int64_t oom_kill_count(void)
+{
+    static const char *const counters[] = {"/sys/fs/cgroup/memory.events",
+                                           "/sys/fs/cgroup/memory/memory.oom_control"};
+    for (size_t i = 0; i < ARRAY_LEN(counters); i++) {
+        AUTO_BUF struct buf text = buf_with_limit(MEGABYTE);
+        if (io_read_file(AT_FDCWD, counters[i], &text) == 0)
+            return usage_number_after(buf_text(&text), "\noom_kill ");
+    }
+    return -1;
+}
+
+static int list_other_processes(struct buf *pids)
+{
+    DIR *proc = opendir("/proc");
+    if (!proc)
+        return negative_errno();
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        long pid = strtol(entry->d_name, NULL, 10);
+        if (pid > 1)
+            buf_append(pids, &pid, sizeof pid);
+    }
+    closedir(proc);
+    return pids->error;
+}
+
+static uint64_t scratch_bytes(void)
+{
+    static const char *const folders[] = {INSIDE_SCRATCH_FOLDERS};
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++)
+        bytes += usage_of_file_system(folders[i]);
+    return bytes;
+}
+
+bool watch_is_needed(const struct evaluator_watch *watch)
+{
+    return watch->oom_counter || watch->memory.code_bytes || watch->processes;
+}
+
+int watch_find_excess(const struct evaluator_watch *watch, enum evaluator_ending *excess)
+{
+    AUTO_BUF struct buf pids = usage_no_pids();
+    int r = watch->memory.code_bytes || watch->processes ? list_other_processes(&pids) : 0;
+    if (r < 0)
+        return r;
+    *excess = ENDED_BY_MEMORY;
+    if ((watch->oom_counter && oom_kill_count() > 0) ||
+        (watch->memory.code_bytes && usage_is_past(&pids, scratch_bytes(), &watch->memory)))
+        return 1;
+    *excess = ENDED_BY_PROCESSES;
+    return watch->processes && usage_thread_count(&pids) > watch->processes;
+}

@@ -1,0 +1,292 @@
+/* The Docker backend: each evaluator is a container of its own, which a guard makes and destroys. */
+#include "gateway/backends/driver.h"
+
+#include "common/clock.h"
+#include "gateway/backends/docker/guard_link.h"
+#include "gateway/base/log.h"
+#include "gateway/base/wait.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    REMOVAL_TIMEOUT_MS = 70000,
+    /* A container is made with room to start in. Its limits are set once its interpreter's size is known. */
+    START_MEMORY_MB = 512,
+    START_PROCESSES = 32,
+    /* The supervisor, the kernel's tables, and the first pages of files that are read. */
+    OVERHEAD_MB = 8,
+    /* Changing a limit takes the engine longer than most runs take, so a limit may be this much too high. */
+    SLACK_MB = 4,
+    /* For the rest of each file's last page, and for job.json. */
+    BUNDLE_SPARE_MB = 2
+};
+
+struct docker {
+    const struct policy *policy;
+    enum backend_use use;
+    struct guard_link link;
+
+    pthread_mutex_t lock;    /* of the two below */
+    struct buf terms, hello; /* of the latest container: the guard's answer, and the interpreter's greeting */
+};
+
+struct docker_evaluator {
+    struct evaluator base;
+    int guard_fd;
+    bool can_change_limits, memory_is_soft, pids_are_exact;
+    uint64_t interpreter_bytes;
+    uint64_t memory_limit_bytes; /* 0 while it has its room to start in */
+};
+
+static void stop(void *state)
+{
+    struct docker *docker = state;
+    guard_link_close(&docker->link);
+    buf_free(&docker->terms);
+    buf_free(&docker->hello);
+    free(docker);
+}
+
+static int start(const struct policy *policy, const char *state_folder, enum backend_use use, void **state,
+                 struct problem *problem)
+{
+    struct docker *docker = malloc(sizeof *docker);
+    if (!docker)
+        return problem_no_memory(problem);
+    /* Without a pool nothing is made ahead of need, so each container is as good as one for a single run. */
+    *docker = (struct docker){.policy = policy,
+                              .use = policy->evaluator.pool == 0 ? BACKEND_FOR_ONE_RUN : use,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .terms = buf_with_limit(GUARD_MESSAGE_MAX_BYTES),
+                              .hello = buf_with_limit(FRAME_MAX_PAYLOAD)};
+    int r = guard_link_open(&docker->link, policy, state_folder, problem);
+    if (r < 0)
+        stop(docker);
+    else
+        *state = docker;
+    return r;
+}
+
+static struct json parsed(const struct buf *text)
+{
+    struct json value = {0};
+    struct json_fault fault;
+    return json_parse(text->data, text->len, JSON_ANY_KEYS, &value, &fault) < 0 ? (struct json){0} : value;
+}
+
+static bool is_soft(struct json terms, const char *limit)
+{
+    for (struct json_cursor item = json_cursor(json_member(terms, "soft")); json_next(&item);)
+        if (json_string_is(item.value, limit))
+            return true;
+    return false;
+}
+
+/* Gives whether the text is another than before. */
+static bool remember(struct docker *docker, struct buf *kept, const char *text, size_t len)
+{
+    pthread_mutex_lock(&docker->lock);
+    bool is_new = kept->len != len || memcmp(buf_text(kept), text, len) != 0;
+    buf_free(kept);
+    buf_append(kept, text, len);
+    pthread_mutex_unlock(&docker->lock);
+    return is_new;
+}
+
+static void describe(void *state, struct json_writer *writer)
+{
+    struct docker *docker = state;
+    pthread_mutex_lock(&docker->lock);
+    struct json terms = parsed(&docker->terms), hello = parsed(&docker->hello);
+    const struct isolation isolation = {.has_landlock = json_is_true(json_member(hello, "landlock")),
+                                        .memory_is_soft = is_soft(terms, "memory_mb"),
+                                        .processes_are_soft = is_soft(terms, "processes"),
+                                        .cpus_are_soft = is_soft(terms, "cpus")};
+    backend_describe_isolation(&isolation, writer);
+    json_put_value(writer, "image", json_member(terms, "image"));
+    json_put_value(writer, "runtime", json_member(terms, "runtime"));
+    backend_describe_interpreter(hello, writer);
+    pthread_mutex_unlock(&docker->lock);
+}
+
+static void add_word(void *writer, const char *word)
+{
+    json_put_text(writer, NULL, word);
+}
+
+static void write_order(const struct docker *docker, const struct evaluator_shape *shape,
+                        struct json_writer *order)
+{
+    const struct evaluator_policy *policy = &docker->policy->evaluator;
+    /* The supervisor is one process more than the code may have. */
+    uint64_t processes = shape->processes + 1;
+    json_begin_object(order, NULL);
+    json_put_text(order, "ask", "make");
+    json_put_integer(order, "protocol", GUARD_PROTOCOL_VERSION);
+    json_put_integer(order, "memory_bytes",
+                     (int64_t)((START_MEMORY_MB + shape->most_memory_mb + shape->bundle_mb) * MEGABYTE));
+    json_put_integer(order, "processes",
+                     (int64_t)(processes < START_PROCESSES ? START_PROCESSES : processes));
+    json_put_integer(order, "cpus", (int64_t)shape->cpus);
+    json_put_integer(order, "scratch_bytes", (int64_t)(shape->scratch_mb * MEGABYTE));
+    json_put_integer(order, "bundle_bytes", (int64_t)((shape->bundle_mb + BUNDLE_SPARE_MB) * MEGABYTE));
+    json_begin_array(order, "python_options");
+    backend_list_python_options(policy, docker->use, add_word, order);
+    json_end(order);
+    if (policy->image)
+        json_put_text(order, "image", policy->image);
+    if (policy->runtime)
+        json_put_text(order, "runtime", policy->runtime);
+    json_end(order);
+}
+
+static int accept_terms(struct docker *docker, struct json terms, struct docker_evaluator *evaluator,
+                        struct problem *problem)
+{
+    struct json soft = json_member(terms, "soft");
+    if (json_count(soft) > 0 && !docker->policy->evaluator.allow_soft_limits)
+        return problem_set(
+            problem, PROBLEM_EVALUATOR_UNAVAILABLE,
+            "The engine dropped the limits %.*s, and the policy doesn't say allow_soft_limits.",
+            (int)soft.len, soft.text);
+    if (remember(docker, &docker->terms, terms.text, terms.len) && json_count(soft) > 0)
+        log_line("soft limits: the engine doesn't enforce %.*s; memory and processes are watched instead",
+                 (int)soft.len, soft.text);
+    evaluator->can_change_limits = json_is_true(json_member(terms, "can_change_limits"));
+    evaluator->memory_is_soft = is_soft(terms, "memory_mb");
+    /* A runtime such as gVisor has threads of its own in the cgroup, which is loosened for them. */
+    evaluator->pids_are_exact =
+        !is_soft(terms, "processes") && json_type(json_member(terms, "runtime")) != JSON_STRING;
+    return 0;
+}
+
+static int make(void *state, const struct evaluator_shape *shape, struct evaluator **out,
+                struct problem *problem)
+{
+    struct docker *docker = state;
+    AUTO_CLOSE int guard_fd = guard_link_connect(&docker->link, problem);
+    if (guard_fd < 0)
+        return PROBLEM;
+    struct json_writer order = {0};
+    struct guard_message answer;
+    write_order(docker, shape, &order);
+    if (guard_ask(guard_fd, &order, &answer, problem) < 0)
+        return PROBLEM;
+    AUTO_CLOSE int stream_fd = answer.fd;
+    if (stream_fd < 0)
+        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
+                           "The guard's answer came without a stream.");
+
+    struct docker_evaluator made = {0};
+    if (accept_terms(docker, answer.value, &made, problem) < 0)
+        return PROBLEM;
+    struct docker_evaluator *evaluator = malloc(sizeof *evaluator);
+    if (!evaluator)
+        return problem_no_memory(problem);
+    *evaluator = made;
+    evaluator->base.stream_fd = move_fd(&stream_fd);
+    evaluator->guard_fd = move_fd(&guard_fd);
+    *out = &evaluator->base;
+    return 0;
+}
+
+static int set_limits(struct docker_evaluator *evaluator, uint64_t memory_bytes, struct problem *problem)
+{
+    struct json_writer message = {0};
+    struct guard_message answer;
+    json_begin_object(&message, NULL);
+    json_put_text(&message, "ask", "limit");
+    json_put_integer(&message, "memory_bytes", (int64_t)memory_bytes);
+    json_put_integer(&message, "processes", (int64_t)evaluator->base.shape.processes + 1);
+    json_end(&message);
+    int r = guard_ask(evaluator->guard_fd, &message, &answer, problem);
+    close_fd(&answer.fd);
+    evaluator->memory_limit_bytes = memory_bytes;
+    return r;
+}
+
+static int greet(void *state, struct evaluator *base, const struct frame *ready, struct problem *problem)
+{
+    struct docker *docker = state;
+    struct docker_evaluator *evaluator = (struct docker_evaluator *)base;
+    struct json hello;
+    struct json_fault fault;
+    int64_t bytes = 0;
+    /* No code has run yet, so this is still the image's own word. */
+    if (json_parse(ready->data, ready->len, JSON_ANY_KEYS, &hello, &fault) < 0 ||
+        json_integer(json_member(hello, "interpreter_bytes"), &bytes) < 0 || bytes < 0 ||
+        (uint64_t)bytes > START_MEMORY_MB * MEGABYTE)
+        return problem_set(
+            problem, PROBLEM_EVALUATOR_UNAVAILABLE,
+            "The container's interpreter didn't give its size, or takes over %d MB with `preload`.",
+            START_MEMORY_MB);
+    remember(docker, &docker->hello, hello.text, hello.len);
+    evaluator->interpreter_bytes = (uint64_t)bytes + OVERHEAD_MB * MEGABYTE;
+    if (docker->use == BACKEND_FOR_ONE_RUN || !evaluator->can_change_limits || evaluator->memory_is_soft)
+        return 0;
+    return set_limits(evaluator,
+                      evaluator->interpreter_bytes + (docker->policy->limits.memory_mb + SLACK_MB) * MEGABYTE,
+                      problem);
+}
+
+static int limit_memory(struct evaluator *base, const struct memory_allowance *allowance,
+                        struct problem *problem)
+{
+    struct docker_evaluator *evaluator = (struct docker_evaluator *)base;
+    bool engine_can = evaluator->can_change_limits && !evaluator->memory_is_soft;
+    base->watch.oom_counter = !evaluator->memory_is_soft;
+    base->watch.processes = engine_can && evaluator->pids_are_exact ? 0 : base->shape.processes;
+    /* The container then keeps the looser limits that it started with, if any, as a backstop. */
+    if (!engine_can) {
+        base->watch.memory = (struct memory_allowance){allowance->code_bytes + evaluator->interpreter_bytes,
+                                                       allowance->bundle_bytes};
+        return 0;
+    }
+    uint64_t needed = evaluator->interpreter_bytes + allowance->code_bytes + allowance->bundle_bytes;
+    bool fits = needed <= evaluator->memory_limit_bytes &&
+                evaluator->memory_limit_bytes - needed <= SLACK_MB * MEGABYTE;
+    return fits ? 0 : set_limits(evaluator, needed, problem);
+}
+
+static bool died_for_memory(struct evaluator *base)
+{
+    struct json_writer message = {0};
+    struct guard_message answer;
+    struct problem problem;
+    json_begin_object(&message, NULL);
+    json_put_text(&message, "ask", "verdict");
+    json_end(&message);
+    int r = guard_ask(((struct docker_evaluator *)base)->guard_fd, &message, &answer, &problem);
+    close_fd(&answer.fd);
+    return r == 0 && json_is_true(json_member(answer.value, "out_of_memory"));
+}
+
+static void kill_evaluator(struct evaluator *base)
+{
+    shutdown(((struct docker_evaluator *)base)->guard_fd, SHUT_WR);
+}
+
+static void destroy(struct evaluator *base)
+{
+    struct docker_evaluator *evaluator = (struct docker_evaluator *)base;
+    if (wait_for(evaluator->guard_fd, POLLRDHUP, -1, clock_deadline_ns(REMOVAL_TIMEOUT_MS)) < 0)
+        log_line("the guard hasn't removed a container after %d ms", REMOVAL_TIMEOUT_MS);
+    close_fd(&evaluator->guard_fd);
+    free(evaluator);
+}
+
+const struct backend_driver docker_driver = {
+    .name = "docker",
+    .may_come_up_later = true,
+    .start = start,
+    .stop = stop,
+    .describe = describe,
+    .make = make,
+    .greet = greet,
+    .limit_memory = limit_memory,
+    .died_for_memory = died_for_memory,
+    .kill = kill_evaluator,
+    .destroy = destroy,
+};

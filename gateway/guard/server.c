@@ -1,0 +1,119 @@
+#include "gateway/guard/server.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "gateway/base/wait.h"
+#include "gateway/guard/session.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+enum {
+    SWEEP_INTERVAL_MS = 5000,
+    /* For probes, and for gateways that are about to be told that there is no room. */
+    SPARE_CONNECTIONS = 64
+};
+
+struct server {
+    struct fleet *fleet;
+    int stop_fd;
+    atomic_uint_fast64_t sessions;
+};
+
+struct connection {
+    struct server *server;
+    int fd;
+};
+
+static void *serve_connection(void *argument)
+{
+    struct connection connection = *(struct connection *)argument;
+    free(argument);
+    session_serve(connection.server->fleet, connection.fd, connection.server->stop_fd);
+    connection.server->sessions--;
+    return NULL;
+}
+
+static void start_session(struct server *server, int fd)
+{
+    bool has_room = server->sessions++ < server->fleet->settings->max_containers + SPARE_CONNECTIONS;
+    struct connection *connection = has_room ? malloc(sizeof *connection) : NULL;
+    pthread_t thread;
+    if (connection) {
+        *connection = (struct connection){server, fd};
+        if (pthread_create(&thread, NULL, serve_connection, connection) == 0) {
+            pthread_detach(thread);
+            return;
+        }
+    }
+    free(connection);
+    close(fd);
+    server->sessions--;
+}
+
+/* Again and again, since the engine may have been down, or still making a container for a guard that was
+ * killed. */
+static void *sweep_until_stopped(void *argument)
+{
+    struct server *server = argument;
+    do
+        fleet_sweep(server->fleet);
+    while (wait_for(server->stop_fd, POLLIN, -1, clock_deadline_ns(SWEEP_INTERVAL_MS)) == -ETIMEDOUT);
+    return NULL;
+}
+
+/* -EPIPE when there will be no more. */
+static int next_connection(int fd, enum connection_source source)
+{
+    if (source == CONNECTIONS_BY_LISTENING)
+        return checked(accept4(fd, NULL, NULL, SOCK_CLOEXEC));
+    char byte;
+    int fds[IO_MAX_FDS];
+    int len = io_receive_with_fds(fd, &byte, sizeof byte, fds);
+    for (size_t i = 1; i < IO_MAX_FDS; i++)
+        close_fd(&fds[i]);
+    return len == 0 || len == -ECONNRESET ? -EPIPE : fds[0] < 0 ? -EAGAIN : fds[0];
+}
+
+static void accept_until_signal(struct server *server, int fd, enum connection_source source, int signal_fd)
+{
+    while (wait_for(fd, POLLIN, signal_fd, UINT64_MAX) > 0) {
+        int connection_fd = next_connection(fd, source);
+        if (connection_fd == -EPIPE)
+            return;
+        if (connection_fd >= 0)
+            start_session(server, connection_fd);
+        else
+            usleep(10000);
+    }
+}
+
+int server_run(struct fleet *fleet, int fd, enum connection_source source)
+{
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    AUTO_CLOSE int signal_fd =
+        sigprocmask(SIG_BLOCK, &stops, NULL) < 0 ? -1 : signalfd(-1, &stops, SFD_CLOEXEC);
+    AUTO_CLOSE int stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (signal_fd < 0 || stop_fd < 0)
+        return negative_errno();
+    struct server server = {.fleet = fleet, .stop_fd = stop_fd};
+    pthread_t sweeper;
+    int r = -pthread_create(&sweeper, NULL, sweep_until_stopped, &server);
+    if (r < 0)
+        return r;
+
+    accept_until_signal(&server, fd, source, signal_fd);
+    shutdown(fd, SHUT_RDWR);
+    eventfd_write(stop_fd, 1);
+    pthread_join(sweeper, NULL);
+    while (server.sessions > 0)
+        usleep(2000);
+    return 0;
+}
