@@ -2,9 +2,27 @@
 
 import pytest
 
-from support.gateway import Gateway
+from support.engine import why_unusable
+from support.gateway import ON_DOCKER, Gateway
 from support.plain import plain_policy
 from support.upstream import Upstream
+
+
+def pytest_collection_modifyitems(config, items):
+    """On Docker, leaves out what is about the native backend, and skips the rest if there is no engine."""
+    if not ON_DOCKER:
+        return
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("native")])
+    items[:] = [item for item in items if not item.get_closest_marker("native")]
+    if reason := why_unusable():
+        for item in items:
+            item.add_marker(pytest.mark.skip(reason))
+
+
+@pytest.fixture(scope="session")
+def engine():
+    if reason := why_unusable():
+        pytest.skip(reason)
 
 
 @pytest.fixture(scope="session")

@@ -85,6 +85,7 @@ def test_every_namespace_is_new_for_every_run(plain):
     assert len(set(mine) | others) == 3 * len(kinds)
 
 
+@pytest.mark.native
 def test_the_template_is_never_root_on_the_host(plain):
     status = host.status_of(host.template_of(plain))
     assert "0" not in status["Uid"]
@@ -153,6 +154,7 @@ def test_a_crash_gives_the_hosts_reporter_nothing(plain):
     assert plain.result(code) == [int(may_be_raised), [99, 99], 0]
 
 
+@pytest.mark.native
 def test_a_socket_made_later_in_a_shown_folder_is_out_of_reach_with_landlock_9(start_gateway, tmp_path):
     (tmp_path / "shown").mkdir()
     gateway = start_gateway(plain_policy({"read_only_paths": ["shown"]}))

@@ -26,6 +26,7 @@ def assert_all_gone(pids, folders):
     eventually(lambda: not any(folder.exists() for folder in folders))
 
 
+@pytest.mark.native
 def test_a_stopped_gateway_leaves_nothing(start_gateway):
     gateway = start_gateway(plain_policy())
     gateway.run("1")
@@ -35,6 +36,7 @@ def test_a_stopped_gateway_leaves_nothing(start_gateway):
     assert not any(map(host.is_alive, pids)) and not any(folder.exists() for folder in folders)
 
 
+@pytest.mark.native
 def test_a_killed_gateway_leaves_nothing_and_its_run_is_on_record(start_gateway):
     gateway = start_gateway(plain_policy())
     mounts = Path("/proc/self/mountinfo").read_text()
@@ -47,6 +49,7 @@ def test_a_killed_gateway_leaves_nothing_and_its_run_is_on_record(start_gateway)
     assert [record["status"] for record in gateway.audit()] == ["started"]
 
 
+@pytest.mark.native
 def test_the_next_gateway_clears_up_after_a_killed_sweeper(start_gateway):
     gateway = start_gateway(plain_policy())
     pids, folders = host.descendants(gateway.process.pid), host.cgroup_trees(gateway)
@@ -83,6 +86,7 @@ def test_a_client_that_hangs_up_cancels_its_run(start_gateway):
     eventually(lambda: gateway.audit()[0]["status"] == "cancelled")
 
 
+@pytest.mark.native
 @pytest.mark.parametrize("pool", [0, 2])
 def test_a_dead_template_is_replaced(start_gateway, pool):
     gateway = start_gateway(plain_policy({"pool": pool}))
@@ -95,6 +99,7 @@ def test_a_dead_template_is_replaced(start_gateway, pool):
     assert host.template_of(gateway) != template and "template has died" in gateway.log.read_text()
 
 
+@pytest.mark.native
 def test_readiness_follows_whether_evaluators_can_be_made(start_gateway, tmp_path):
     shown = tmp_path / "shown"
     shown.mkdir()
@@ -110,6 +115,7 @@ def test_readiness_follows_whether_evaluators_can_be_made(start_gateway, tmp_pat
     assert gateway.result("1") == 1
 
 
+@pytest.mark.native
 def test_runs_leave_no_descriptor_process_or_cgroup(start_gateway):
     gateway = start_gateway(plain_policy({"pool": 2}))
 
@@ -146,6 +152,7 @@ HOARDS = [
 ]
 
 
+@pytest.mark.native
 def test_an_ordinary_user_gets_every_limit_or_is_told(as_ordinary_user):
     with as_ordinary_user(plain_policy(limits={"processes": 4})) as gateway:
         soft = soft_limits(gateway)
@@ -169,6 +176,7 @@ def test_an_ordinary_user_gets_every_limit_or_is_told(as_ordinary_user):
         strict.start().stop()
 
 
+@pytest.mark.native
 def test_a_virtual_environment_works_even_beneath_tmp(start_gateway, tmp_path):
     subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     (packages,) = tmp_path.glob("venv/lib/python*/site-packages")
@@ -184,6 +192,7 @@ def test_a_virtual_environment_works_even_beneath_tmp(start_gateway, tmp_path):
     assert (seen["stdout"], seen["result"]) == ("teal\n", [["venv"], False])
 
 
+@pytest.mark.native
 @pytest.mark.parametrize(
     ("module", "complaint"),
     [
@@ -199,6 +208,7 @@ def test_a_preload_that_would_join_or_break_runs_is_refused(start_gateway, tmp_p
         start_gateway(plain_policy({"python": str(tmp_path / "venv/bin/python"), "preload": ["awkward"]}))
 
 
+@pytest.mark.native
 @pytest.mark.parametrize(
     ("evaluator", "state", "complaint"),
     [

@@ -95,6 +95,7 @@ def test_a_key_has_its_own_limits(start_gateway):
     assert errno_of(gateway, fill.format(1 << 19)) is None
 
 
+@pytest.mark.native
 def test_the_kernel_holds_each_limit_that_is_not_soft(start_gateway):
     gateway = start_gateway(plain_policy({"pool": 0}, limits={"processes": 9}))
     held = gateway.send("POST", "/v1/runs", {"code": NAMED_SLEEPER, "limits": {"memory_mb": 100}})

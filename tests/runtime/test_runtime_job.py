@@ -5,11 +5,13 @@ import json
 import signal
 import socket
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from runtime.job_driver import ERROR, EXIT, READY, RESULT, RunningJob, run_job
 from sluis import packages, template
+from support.gateway import eventually
 
 
 @pytest.mark.parametrize(
@@ -136,6 +138,9 @@ def test_deadline_tells_where_the_script_was(tmp_path, start):
         """
     job = RunningJob(tmp_path, code).start()
     assert job.process.stderr.readline() == "waiting\n"
+    # Python loses a signal that comes in the instant before a thread blocks.
+    threads = Path(f"/proc/{job.process.pid}/task")
+    eventually(lambda: all(") S " in (thread / "stat").read_text() for thread in threads.iterdir()))
     job.process.send_signal(signal.SIGXCPU)
     outcome = job.finish()
     assert [kind for kind, _ in outcome.frames] == [ERROR, EXIT]

@@ -15,7 +15,11 @@ SLUIS = Path(os.environ.get("SLUIS_BIN", ROOT / "build/sluis")).resolve()
 KEY = "analyst-secret-7c1d9a40b2e6"
 GUEST_KEY = "guest-secret-51f08e3ac97b"
 # So that the tests also run for a user who has no cgroups. In CI, a test makes sure that no limit is soft.
-EVALUATOR = {"allow_soft_limits": True}
+# SLUIS_EVALUATOR adds to these settings, to test another backend.
+EVALUATOR = {"backend": "native", "allow_soft_limits": True} | json.loads(
+    os.environ.get("SLUIS_EVALUATOR", "{}")
+)
+ON_DOCKER = EVALUATOR["backend"] == "docker"
 KEYS = {
     "analyst": {"secret": {"env": "ANALYST_KEY"}, "sources": "*"},
     "guest": {"secret": {"env": "GUEST_KEY"}, "sources": []},

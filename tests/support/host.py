@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from support import engine
+
 
 def _read(path):
     """A process can end at any moment, and then has no files."""
@@ -40,8 +42,11 @@ def status_of(pid):
 
 
 def named(gateway, name):
-    """The gateway's living descendants that have this name."""
-    return [pid for pid in descendants(gateway.process.pid) if name_of(pid) == name and is_alive(pid)]
+    """The living processes with this name beneath the gateway, or in its containers."""
+    roots = [gateway.process.pid, *(each["State"]["Pid"] for each in engine.containers_of(gateway))]
+    return [
+        pid for root in roots if root for pid in descendants(root) if name_of(pid) == name and is_alive(pid)
+    ]
 
 
 def template_of(gateway):

@@ -7,7 +7,7 @@ NAMED_SLEEPER = "import ctypes, time\nctypes.CDLL(None).prctl(15, b'sleeper')\nt
 
 
 def plain_policy(evaluator=None, **more):
-    return {"evaluator": EVALUATOR | {"preload": []} | (evaluator or {})} | more
+    return {"evaluator": {"pool": 1} | EVALUATOR | {"preload": []} | (evaluator or {})} | more
 
 
 def soft_limits(gateway):
