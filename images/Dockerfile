@@ -1,0 +1,38 @@
+# The targets `gateway` (the image sluis) and `evaluator` (sluis-evaluator). See docs/deployment.md.
+# This must work under Docker's legacy builder, BuildKit and Podman, so it has no mounts, secrets or heredocs.
+# Both images start from scratch: neither a removed program nor a build argument stays in a layer or the history.
+ARG SLUIS_BASE=docker.io/library/debian:trixie-slim
+
+FROM $SLUIS_BASE AS base
+ARG SLUIS_APT_CONF
+ARG SLUIS_PIP_CONF
+ARG SLUIS_EXTRA_CA
+COPY images/downloads.sh /build/
+RUN bash /build/downloads.sh configure
+
+FROM base AS builder
+RUN bash /build/downloads.sh apt gcc libc6-dev cmake ninja-build pkgconf ca-certificates libcjson-dev \
+    libcurl4-openssl-dev libmicrohttpd-dev libpcre2-dev libseccomp-dev libsqlite3-dev libssl-dev zlib1g-dev
+COPY . /source/
+RUN bash /source/images/compile.sh
+
+FROM scratch AS gateway
+COPY --from=builder /out/gateway/ /
+USER 10001:10001
+ENTRYPOINT ["/usr/local/bin/sluis"]
+CMD ["serve", "--policy", "/etc/sluis/policy.json", "--state", "/var/lib/sluis", "--listen", "0.0.0.0:8750"]
+
+FROM base AS packages
+COPY images/evaluator-packages.sh images/debian-packages.txt images/requirements.txt /build/
+RUN bash /build/evaluator-packages.sh
+
+FROM scratch AS evaluator
+CMD ["/opt/python/bin/python"]
+COPY --from=packages / /
+COPY --from=builder /out/evaluator/ /
+RUN /opt/python/bin/python -m compileall -q --invalidation-mode unchecked-hash /run/sluis/python && \
+    PYTHONPATH=/run/sluis/python /opt/python/bin/python -c \
+        'from sluis import fonts, layout; fonts.build_cache(layout.CACHE)' && \
+    chmod -R a+rX /var/cache/sluis && \
+    fc-cache --system-only
+USER 1000:1000
