@@ -16,7 +16,6 @@ class DemoError(Exception):
 
 @dataclass
 class Gateway:
-    process: "subprocess.Popen[str]"
     address: str
     key: str
 
@@ -34,8 +33,13 @@ class Gateway:
         return reply
 
 
+@dataclass
+class OwnGateway(Gateway):
+    process: "subprocess.Popen[str]"
+
+
 @contextmanager
-def serving(program: Path, folder: Path, port: int, key: str) -> Iterator[Gateway]:
+def serving(program: Path, folder: Path, port: int, key: str) -> Iterator[OwnGateway]:
     """Serves the policy in `folder`. The gateway's own messages go to stderr."""
     files = ["--policy", str(folder / "policy.json"), "--state", str(folder / "state")]
     command = [str(program), "serve", *files, "--listen", f"127.0.0.1:{port}"]
@@ -44,7 +48,7 @@ def serving(program: Path, folder: Path, port: int, key: str) -> Iterator[Gatewa
             announcement = process.stdout.readline() if process.stdout else ""
             if not announcement.startswith("listening on http://"):
                 raise DemoError("the gateway did not start")
-            yield Gateway(process, announcement.strip().rpartition("/")[2], key)
+            yield OwnGateway(announcement.strip().rpartition("/")[2], key, process)
         finally:
             process.terminate()
     if process.returncode != 0:

@@ -15,11 +15,11 @@ from pathlib import Path
 import client
 import rates_api
 import shop
-from client import DemoError, Gateway
+from client import DemoError, Gateway, OwnGateway
 from rates_api import RatesApi
 
 HERE = Path(__file__).resolve().parent
-BUILD = HERE.parents[1] / "build"
+BUILD = HERE.parent.parent / "build"
 USUAL_PORT = 8750
 RATES_ADDRESS_IN_POLICY = "127.0.0.1:8751"
 SALES_SQL = """\
@@ -84,17 +84,20 @@ def show_revenue(gateway: Gateway, folder: Path) -> None:
     quote("\n".join(f"{country:<16} EUR {total:>10,.2f}" for country, total in run["result"].items()))
     (chart,) = run["files"]
     (folder / "revenue.png").write_bytes(gateway.call("GET", chart["url"]))
-    print(f"The chart is in {shown(folder / 'revenue.png')}")
+
+
+def show_failed_connection(gateway: Gateway, address: tuple[str, int]) -> None:
+    heading("2. The code has no network")
+    code = f"import socket\nsocket.create_connection({address!r}, timeout=5)"
+    print("This code tries the rates API, which the gateway has just reached:\n")
+    quote(code)
+    error = gateway.run({"code": code}, "error")["error"]
+    print(f"It fails with {error['type']}: {error['message']}")
 
 
 def show_no_network(gateway: Gateway, api: RatesApi) -> None:
-    heading("2. The code has no network")
-    code = f"import socket\nsocket.create_connection(('127.0.0.1', {api.server_port}), timeout=5)"
-    print("This code tries the rates API, which the gateway has just reached:\n")
-    quote(code)
     before = api.connection_count
-    error = gateway.run({"code": code}, "error")["error"]
-    print(f"It fails with {error['type']}: {error['message']}")
+    show_failed_connection(gateway, ("127.0.0.1", api.server_port))
     print(f"Connections that the API has counted: {before} before, {api.connection_count} after.")
     if api.connection_count != before:
         raise DemoError("the rates API got a connection during the run")
@@ -115,16 +118,20 @@ def show_policy(gateway: Gateway) -> None:
     show_refusal(gateway, "shop", "SELECT email FROM customers", "invalid_sql")
 
 
-def show_curl(gateway: Gateway, folder: Path) -> None:
-    print("To repeat the first call:\n")
-    quote(
-        f"curl -sS --noproxy '*' http://{gateway.address}/v1/runs \\\n"
-        f'  -H "Authorization: Bearer $(cat {shown(folder / "analyst.key")})" \\\n'
-        f"  -H 'Content-Type: application/json' --data-binary @{shown(folder / 'request.json')}"
+def curl_command(address: str, key_file: str, request_file: str) -> str:
+    return (
+        f"curl -sS --noproxy '*' http://{address}/v1/runs \\\n"
+        f'  -H "Authorization: Bearer $(cat {key_file})" \\\n'
+        f"  -H 'Content-Type: application/json' --data-binary @{request_file}"
     )
 
 
-def stay_up(gateway: Gateway) -> None:
+def show_curl(gateway: Gateway, folder: Path) -> None:
+    print("To repeat the first call:\n")
+    quote(curl_command(gateway.address, shown(folder / "analyst.key"), shown(folder / "request.json")))
+
+
+def stay_up(gateway: OwnGateway) -> None:
     with suppress(KeyboardInterrupt):
         print("The gateway is still running. Press Ctrl-C to stop it.")
         gateway.process.wait()
@@ -139,6 +146,7 @@ def run_demo(program: Path, folder: Path, port: int, stay: bool) -> None:
             print(f"\nSluis is serving {shown(folder / 'policy.json')} on http://{gateway.address}")
             print(f"Its sources: a shop with {shop.ORDER_COUNT:,} generated orders, and an API for rates.")
             show_revenue(gateway, folder)
+            print(f"The chart is in {shown(folder / 'revenue.png')}")
             show_no_network(gateway, api)
             show_policy(gateway)
             show_curl(gateway, folder)

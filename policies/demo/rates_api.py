@@ -1,4 +1,4 @@
-"""The demo's exchange-rate API: `GET /v1/rates/BASE` on loopback, for callers with its token."""
+"""The demo's exchange-rate API: `GET /v1/rates/BASE`, for callers with its token."""
 
 import json
 import socket
@@ -23,8 +23,8 @@ PER_EURO = {
 
 
 class RatesApi(ThreadingHTTPServer):
-    def __init__(self, token: str) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, token: str, address: tuple[str, int] = ("127.0.0.1", 0)) -> None:
+        super().__init__(address, _Handler)
         self.authorization = f"Bearer {token}".encode()
         self.connection_count = 0
 
