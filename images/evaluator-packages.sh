@@ -37,10 +37,15 @@ lay_out() {
 
 # dpkg's `status` stays, for scanners of images.
 remove_tools() {
-    dpkg --purge --force-depends --force-remove-essential --force-remove-protected \
+    DEBIAN_FRONTEND=noninteractive dpkg --purge --force-depends --force-remove-essential --force-remove-protected \
         "${ONLY_FOR_PIP[@]}" apt >/dev/null
-    dpkg-query --listfiles dpkg debconf perl-base | grep -E '^/usr/s?bin/.' | xargs rm -f
-    rm -rf /build /etc/{apt,dpkg} /usr/lib/*/perl-base /usr/share/{doc/*/*.gz,info,locale,man} \
+    # dpkg can't purge itself or what it runs on.
+    local path
+    dpkg-query --listfiles dpkg debconf perl-base >/tmp/files
+    while read -r path; do
+        [[ -d $path || $path != /* ]] || rm -f "$path"
+    done </tmp/files
+    rm -rf /build /etc/{apt,dpkg} /usr/share/{doc/*/*.gz,info,locale,man} \
         /var/{cache,lib}/{apt,debconf} /var/lib/dpkg/{info,*-old} /var/log/* /tmp/*
     find / -xdev -type f -perm /6000 -delete
 }
