@@ -18,4 +18,5 @@
 /* Only in the evaluator's image. */
 #define CONTAINER_ENTRYPOINT INSIDE_SLUIS "/sluis-container"
 #define CONTAINER_PYTHON "/opt/python/bin/python"
-#define CONTAINER_BUNDLE "/run/bundle"
+/* Not beneath /run, which Podman copies into a tmpfs with other modes. */
+#define CONTAINER_BUNDLE "/bundle"

@@ -111,14 +111,14 @@ static int close_between(unsigned from, unsigned before)
 int io_close_others(int first, const int *keep, size_t keep_count)
 {
     for (unsigned from = (unsigned)first;;) {
-        unsigned next_kept = UINT_MAX;
+        unsigned next_kept = INT_MAX;
         for (size_t i = 0; i < keep_count; i++)
             if (keep[i] >= 0 && (unsigned)keep[i] >= from && (unsigned)keep[i] < next_kept)
                 next_kept = (unsigned)keep[i];
         int r = next_kept > from ? close_between(from, next_kept) : 0;
         if (r < 0)
             return r;
-        if (next_kept == UINT_MAX)
+        if (next_kept == INT_MAX)
             return 0;
         from = next_kept + 1;
     }

@@ -26,6 +26,11 @@ static bool add_held(int threads_fd, const char *thread, bool exact, struct held
         return false;
     int64_t private_kb = usage_number_after(buf_text(&text), exact ? "\nPss_Anon:" : "\nRssAnon:");
     int64_t shared_kb = usage_number_after(buf_text(&text), exact ? "\nPss_Shmem:" : "\nRssShmem:");
+    /* gVisor gives only the total. */
+    if (private_kb < 0 && !exact) {
+        private_kb = usage_number_after(buf_text(&text), "\nVmRSS:");
+        shared_kb = 0;
+    }
     if (private_kb < 0 || shared_kb < 0)
         return false;
     held->private_bytes += (uint64_t)private_kb * 1024;

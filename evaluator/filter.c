@@ -33,6 +33,9 @@ static int compile(scmp_filter_ctx *filter)
 {
     *filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     int r = *filter ? seccomp_attr_set(*filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) : -ENOMEM;
+    /* gVisor can kill only the thread, which stops the call just as well. */
+    if (r == -EINVAL)
+        r = seccomp_attr_set(*filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_THREAD);
     if (r == 0)
         r = seccomp_attr_set(*filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE);
     for (const struct syscall_rule *rule = syscall_rules; r == 0 && rule->names; rule++)

@@ -81,7 +81,8 @@ const struct syscall_rule syscall_rules[] = {
     ALLOW("getuid geteuid getgid getegid getresuid getresgid getgroups capget", "who am I"),
     ALLOW("setuid setgid setreuid setregid setresuid setresgid",
           "shells reset their ids; only one is mapped"),
-    ALLOW("sched_getaffinity sched_setaffinity getcpu", "sizing thread pools"),
+    ALLOW("sched_getaffinity getcpu", "sizing thread pools"),
+    ALLOW_IF("sched_setaffinity", 0, 0, "a thread may pin itself"),
     ALLOW("sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max",
           "thread attributes"),
     ALLOW("getrlimit getrusage times getpriority", "resource"),
@@ -97,7 +98,10 @@ const struct syscall_rule syscall_rules[] = {
      "succeeds and does nothing: at any limit but 1, a crash starts the host's crash reporter",
      SCMP_ACT_ERRNO(0),
      {{0, SCMP_CMP_EQ, 0, 0}, {1, SCMP_CMP_EQ, RLIMIT_CORE, 0}}},
-    ALLOW_IF("setpriority", 0, PRIO_PROCESS, "os.nice"),
+    {"setpriority",
+     "os.nice, but not for the supervisor",
+     SCMP_ACT_ALLOW,
+     {{0, SCMP_CMP_EQ, PRIO_PROCESS, 0}, {1, SCMP_CMP_EQ, 0, 0}}},
     ALLOW_IF("prctl", 0, PR_SET_NAME, "threads name themselves"),
     ALLOW_IF("prctl", 0, PR_GET_NAME, "and read the name"),
     ALLOW_IF("prctl", 0, PR_SET_PDEATHSIG, "workers that end with their parent"),
@@ -123,6 +127,7 @@ const struct syscall_rule syscall_rules[] = {
 
 const struct syscall_rule syscall_rules_of_start[] = {
     ALLOW("seccomp prctl capset", "Sluis drops what is left and loads the filter, which then refuses these"),
+    ALLOW("openat2", "runc 1.3.3 closes its descriptors through this, with no fallback"),
     {0},
 };
 

@@ -28,9 +28,9 @@ compile_packages() {
 lay_out() {
     echo sluis:x:1000:1000::/home/sluis:/bin/bash >>/etc/passwd
     echo sluis:x:1000: >>/etc/group
-    install -d --mode=1777 /workspace /tmp /home/sluis /run/bundle
-    ln -s /run/bundle/input /input
-    ln -s /run/bundle/job /run/job
+    install -d --mode=1777 /workspace /tmp /home/sluis /bundle
+    ln -s /bundle/input /input
+    ln -s /bundle/job /run/job
     # fontconfig's cache holds these times, of which a layer keeps only whole seconds.
     find /usr/share/fonts /usr/local/share/fonts -type d -exec touch --date="@$EPOCHSECONDS" {} +
 }

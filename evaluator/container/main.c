@@ -10,11 +10,11 @@
 #include "evaluator/handover.h"
 #include "evaluator/interpreter.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 struct start {
     struct handover handover;
@@ -44,12 +44,23 @@ static int check_protocol(struct start *start)
 static int check_container(struct start *start)
 {
     (void)start;
-    struct statvfs root;
-    if (statvfs("/", &root) < 0)
-        return negative_errno();
-    /* gVisor leaves the flag out, but answers a request to write as Linux does. */
-    bool is_read_only = root.f_flag & ST_RDONLY || (access("/", W_OK) < 0 && errno == EROFS);
+    /* By trying, since gVisor's statvfs leaves the flag out. */
+    bool is_read_only = mkdir("/probe", 0) < 0 && errno == EROFS;
     return getpid() == 1 && getuid() == INSIDE_UID && geteuid() == INSIDE_UID && is_read_only ? 0 : -EPERM;
+}
+
+/* Podman puts what its mounts.conf lists here, and doesn't report that among the container's mounts. */
+static int refuse_host_secrets(struct start *start)
+{
+    (void)start;
+    DIR *folder = opendir("/run/secrets");
+    if (!folder)
+        return errno == ENOENT ? 0 : negative_errno();
+    int entries = 0;
+    while (readdir(folder))
+        entries++;
+    closedir(folder);
+    return entries > 2 ? -ENOTEMPTY : 0;
 }
 
 /* The image has links to these two folders at INSIDE_INPUTS and INSIDE_JOB. */
@@ -128,6 +139,7 @@ static int become_supervisor(struct start *start)
 static const struct step container_steps[] = {
     {check_protocol, "work with this guard; build the image from the same release of Sluis"},
     {check_container, "find a read-only root, a pid namespace and user 1000"},
+    {refuse_host_secrets, "run with /run/secrets; empty the engine's mounts.conf"},
     {open_bundle, "prepare the bundle"},
     {make_channels, "make the job's pipes"},
     {drop_privileges, "drop privileges"},

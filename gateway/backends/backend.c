@@ -156,8 +156,12 @@ static bool add_one(struct backend *backend)
     struct problem problem;
     int r = make_and_report(backend, &backend->pool_shape, &evaluator, &problem);
     pthread_mutex_lock(&backend->lock);
+    /* One that only proved that the backend works again is kept for the next run, if there is no other. */
+    bool is_wanted = backend->ready.count < backend->pool_size || backend->ready.count == 0;
     if (r == 0)
-        push(&backend->ready, evaluator);
+        push(is_wanted ? &backend->ready : &backend->discarded, evaluator);
+    if (r == 0 && !is_wanted)
+        pthread_cond_signal(&backend->clearer.wake);
     return r == 0;
 }
 
@@ -317,7 +321,8 @@ int backend_take(struct backend *backend, const struct key *key, struct evaluato
 {
     struct evaluator_shape shape = shape_of(&key->limits, &key->max_limits);
     struct evaluator *evaluator = NULL;
-    if (serves_for(&backend->pool_shape, &shape)) {
+    bool is_usual = serves_for(&backend->pool_shape, &shape);
+    if (is_usual) {
         pthread_mutex_lock(&backend->lock);
         drop_dead(backend);
         evaluator = pop(&backend->ready);
@@ -327,8 +332,9 @@ int backend_take(struct backend *backend, const struct key *key, struct evaluato
             pthread_cond_signal(&backend->filler.wake);
         pthread_mutex_unlock(&backend->lock);
     }
+    /* That one key's limits can't be had says nothing about the backend. */
     if (!evaluator)
-        return make_and_report(backend, &shape, out, problem);
+        return (is_usual ? make_and_report : make)(backend, &shape, out, problem);
     *out = evaluator;
     return 0;
 }
@@ -372,7 +378,7 @@ int evaluator_ran_out_of_memory(struct evaluator *evaluator)
     return evaluator->driver->ran_out_of_memory ? evaluator->driver->ran_out_of_memory(evaluator) : 0;
 }
 
-bool evaluator_died_for_memory(struct evaluator *evaluator)
+int evaluator_died_for_memory(struct evaluator *evaluator, struct problem *problem)
 {
-    return evaluator->driver->died_for_memory && evaluator->driver->died_for_memory(evaluator);
+    return evaluator->driver->died_for_memory ? evaluator->driver->died_for_memory(evaluator, problem) : 0;
 }

@@ -63,5 +63,6 @@ MUST_CHECK int evaluator_limit_memory(struct evaluator *evaluator, const struct 
  */
 MUST_CHECK int evaluator_ran_out_of_memory(struct evaluator *evaluator);
 
-/* The same question, for an evaluator that ended before its job did. It may take a while. */
-bool evaluator_died_for_memory(struct evaluator *evaluator);
+/* The same question, for an evaluator that ended before its job did. It may take a while.
+ * A problem says what became of the backend. */
+MUST_CHECK int evaluator_died_for_memory(struct evaluator *evaluator, struct problem *problem);

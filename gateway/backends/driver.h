@@ -22,7 +22,7 @@ struct backend_driver {
     int (*limit_memory)(struct evaluator *evaluator, const struct memory_allowance *allowance,
                         struct problem *problem);
     /* Either may be NULL. */
-    bool (*died_for_memory)(struct evaluator *evaluator);
+    int (*died_for_memory)(struct evaluator *evaluator, struct problem *problem);
     int (*ran_out_of_memory)(struct evaluator *evaluator);
 
     /* `kill` doesn't wait. `destroy` follows it, waits until nothing of the evaluator is left, and frees it.

@@ -49,6 +49,10 @@ static int enlist(struct fleet *fleet, struct container *container, struct probl
 static int put_profile_on_disk(struct fleet *fleet, struct problem *problem)
 {
     const char *path = fleet->settings->profile_path;
+    if (!path || path[0] != '/')
+        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
+                           "For Podman, the guard needs --seccomp-file: an absolute path that Podman can "
+                           "read and no gateway can write.");
     int r = 0;
     pthread_mutex_lock(&fleet->lock);
     if (!fleet->profile_is_on_disk) {
@@ -79,8 +83,7 @@ static int create(struct fleet *fleet, struct engine *engine, const struct conta
     if (engine_greet(engine, problem) < 0 || (engine->is_podman && put_profile_on_disk(fleet, problem) < 0))
         return PROBLEM;
     AUTO_BUF struct buf body = buf_with_limit(MEGABYTE);
-    if (spec_write_create(settings, &container->order,
-                          engine->is_podman ? settings->profile_path : fleet->profile.data, &body) < 0)
+    if (spec_write_create(settings, &container->order, fleet->profile.data, engine->is_podman, &body) < 0)
         return problem_no_memory(problem);
     if (engine_call(engine, "create a container", "POST", body.data, problem, "/containers/create?name=%s",
                     container->name) == 0)
@@ -202,7 +205,7 @@ static const char *own_name(const struct fleet *fleet, struct json listed, struc
     return fits ? name : NULL;
 }
 
-void fleet_sweep(struct fleet *fleet)
+void fleet_sweep(struct fleet *fleet, enum sweep_reach reach)
 {
     AUTO(engine_close) struct engine lister = engine_at(fleet->settings->engine);
     AUTO(engine_close) struct engine remover = engine_at(fleet->settings->engine);
@@ -217,7 +220,7 @@ void fleet_sweep(struct fleet *fleet)
         return;
     for (struct json_cursor listed = json_cursor(lister.reply); json_next(&listed);) {
         const char *name = own_name(fleet, listed.value, &arena);
-        if (name && !is_in_use(fleet, name) && engine_greet(&remover, &problem) == 0)
+        if (name && (reach == SWEEP_ALL || !is_in_use(fleet, name)) && engine_greet(&remover, &problem) == 0)
             remove_by_name(&remover, name);
     }
 }

@@ -42,6 +42,10 @@ MUST_CHECK int fleet_died_for_memory(struct engine *engine, const struct contain
 /* If the engine is down, a later sweep removes it. */
 void fleet_remove(struct fleet *fleet, struct engine *engine, struct container *container);
 
-/* Removes the containers of this guard's name that nobody is using, such as those of a guard that was killed.
- */
-void fleet_sweep(struct fleet *fleet);
+enum sweep_reach {
+    SWEEP_STRAYS, /* those that nobody is using, such as the containers of a guard that was killed */
+    SWEEP_ALL
+};
+
+/* Removes containers that carry this guard's name. */
+void fleet_sweep(struct fleet *fleet, enum sweep_reach reach);

@@ -14,6 +14,7 @@
 
 enum {
     SWEEP_INTERVAL_MS = 5000,
+    SESSIONS_END_MS = 6000,
     /* For probes, and for gateways that are about to be told that there is no room. */
     SPARE_CONNECTIONS = 64
 };
@@ -40,9 +41,9 @@ static void *serve_connection(void *argument)
 
 static void start_session(struct server *server, int fd)
 {
-    bool has_room = server->sessions++ < server->fleet->settings->max_containers + SPARE_CONNECTIONS;
-    struct connection *connection = has_room ? malloc(sizeof *connection) : NULL;
+    struct connection *connection = malloc(sizeof *connection);
     pthread_t thread;
+    server->sessions++;
     if (connection) {
         *connection = (struct connection){server, fd};
         if (pthread_create(&thread, NULL, serve_connection, connection) == 0) {
@@ -61,7 +62,7 @@ static void *sweep_until_stopped(void *argument)
 {
     struct server *server = argument;
     do
-        fleet_sweep(server->fleet);
+        fleet_sweep(server->fleet, SWEEP_STRAYS);
     while (wait_for(server->stop_fd, POLLIN, -1, clock_deadline_ns(SWEEP_INTERVAL_MS)) == -ETIMEDOUT);
     return NULL;
 }
@@ -82,7 +83,10 @@ static int next_connection(int fd, enum connection_source source)
 static void accept_until_signal(struct server *server, int fd, enum connection_source source, int signal_fd)
 {
     while (wait_for(fd, POLLIN, signal_fd, UINT64_MAX) > 0) {
-        int connection_fd = next_connection(fd, source);
+        /* When it is full, it leaves connections waiting: to close one could block. See
+         * guard_refuse_descriptors. */
+        bool has_room = server->sessions < server->fleet->settings->max_containers + SPARE_CONNECTIONS;
+        int connection_fd = has_room ? next_connection(fd, source) : -EAGAIN;
         if (connection_fd == -EPIPE)
             return;
         if (connection_fd >= 0)
@@ -113,7 +117,12 @@ int server_run(struct fleet *fleet, int fd, enum connection_source source)
     shutdown(fd, SHUT_RDWR);
     eventfd_write(stop_fd, 1);
     pthread_join(sweeper, NULL);
-    while (server.sessions > 0)
-        usleep(2000);
+    for (uint64_t deadline_ns = clock_deadline_ns(SESSIONS_END_MS); server.sessions > 0; usleep(2000)) {
+        if (clock_now_ns() < deadline_ns)
+            continue;
+        /* Those threads still use this function's memory, so it can't return. */
+        fleet_sweep(fleet, SWEEP_ALL);
+        _exit(EXIT_SUCCESS);
+    }
     return 0;
 }

@@ -57,13 +57,18 @@ static int answer_make(struct session *session, struct json message, struct json
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return problem_set(problem, PROBLEM_INTERNAL, "The guard can't make a stream: %s.", strerror(errno));
+    guard_refuse_descriptors(ends[0]);
     session->pump.gateway_fd = ends[0];
     session->stream_to_hand_over_fd = ends[1];
     session->has_container = true;
-    write_soft_limits(answer, &session->container.soft);
+    /* Podman's compatible API can't change a limit, so its containers keep the room that they start with. */
+    struct soft_limits soft = session->container.soft;
+    soft.memory |= session->engine.is_podman;
+    soft.processes |= session->engine.is_podman;
+    write_soft_limits(answer, &soft);
     json_put_text(answer, "image", settings->image);
     json_put_text(answer, "runtime", settings->runtime);
-    json_put_boolean(answer, "can_change_limits", !session->engine.is_podman);
+    json_put_boolean(answer, "has_own_kernel", spec_has_own_kernel(settings));
     return 0;
 }
 
@@ -157,8 +162,9 @@ void session_serve(struct fleet *fleet, int connection_fd, int stop_fd)
     if (io_set_nonblocking(connection_fd) == 0)
         while (take_turn(&session, connection_fd, stop_fd))
             continue;
-    pump_free(&session.pump);
+    close_fd(&session.pump.engine_fd);
     fleet_remove(fleet, &session.engine, &session.container);
+    pump_free(&session.pump);
     engine_close(&session.engine);
     arena_free(&session.arena);
     close(connection_fd);

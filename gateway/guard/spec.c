@@ -18,10 +18,16 @@ enum {
 
 static const char *const scratch_folders[] = {INSIDE_SCRATCH_FOLDERS};
 
+bool spec_has_own_kernel(const struct guard_settings *settings)
+{
+    return settings->runtime && strcmp(settings->runtime, "runc") != 0 &&
+           strcmp(settings->runtime, "crun") != 0;
+}
+
 static int64_t pids_limit(const struct guard_settings *settings, const struct container_limits *limits)
 {
-    return settings->runtime ? RUNTIME_THREADS + RUNTIME_THREADS_PER_PROCESS * limits->processes
-                             : limits->processes;
+    return spec_has_own_kernel(settings) ? RUNTIME_THREADS + RUNTIME_THREADS_PER_PROCESS * limits->processes
+                                         : limits->processes;
 }
 
 static void put_list_of_one(struct json_writer *writer, const char *key, const char *item)
@@ -86,10 +92,10 @@ static void write_security(struct json_writer *writer, const char *seccomp)
 }
 
 static void write_host_config(struct json_writer *writer, const struct guard_settings *settings,
-                              const struct guard_order *order, const char *seccomp)
+                              const struct guard_order *order, const char *profile, bool for_podman)
 {
     json_begin_object(writer, "HostConfig");
-    write_security(writer, seccomp);
+    write_security(writer, for_podman ? settings->profile_path : profile);
     write_limits(writer, settings, &order->limits);
     write_rlimits(writer);
     json_put_integer(writer, "CpuPeriod", CPU_PERIOD_US);
@@ -101,6 +107,9 @@ static void write_host_config(struct json_writer *writer, const struct guard_set
     for (size_t i = 0; i < ARRAY_LEN(scratch_folders); i++)
         put_tmpfs(writer, scratch_folders[i], "exec", order->scratch_bytes);
     put_tmpfs(writer, CONTAINER_BUNDLE, "noexec", order->bundle_bytes);
+    /* Podman would add one of its own there, with no size. */
+    if (for_podman)
+        put_tmpfs(writer, "/var/tmp", "noexec", 1);
     json_end(writer);
     if (settings->runtime)
         json_put_text(writer, "Runtime", settings->runtime);
@@ -120,7 +129,7 @@ static void write_command(struct json_writer *writer, const struct guard_order *
 }
 
 int spec_write_create(const struct guard_settings *settings, const struct guard_order *order,
-                      const char *seccomp, struct buf *out)
+                      const char *profile, bool for_podman, struct buf *out)
 {
     /* With StdinOnce the container's stdin ends when the guard does, and so the container too. */
     static const char *const stream_flags[] = {"OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout",
@@ -140,7 +149,7 @@ int spec_write_create(const struct guard_settings *settings, const struct guard_
     json_begin_object(&writer, "Healthcheck");
     put_list_of_one(&writer, "Test", "NONE");
     json_end(&writer);
-    write_host_config(&writer, settings, order, seccomp);
+    write_host_config(&writer, settings, order, profile, for_podman);
     json_end(&writer);
     return json_finish(&writer, out);
 }

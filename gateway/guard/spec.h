@@ -12,9 +12,12 @@ struct soft_limits {
     bool memory, processes, cpus;
 };
 
-/* `seccomp` is the profile's text, or for Podman its path. */
+/* Whether the runtime is one such as gVisor or Kata, whose own threads count in the container's cgroup. */
+bool spec_has_own_kernel(const struct guard_settings *settings);
+
+/* Podman gets the profile's path from the settings, and other engines its text. */
 MUST_CHECK int spec_write_create(const struct guard_settings *settings, const struct guard_order *order,
-                                 const char *seccomp, struct buf *out);
+                                 const char *profile, bool for_podman, struct buf *out);
 MUST_CHECK int spec_write_update(const struct guard_settings *settings, const struct container_limits *limits,
                                  struct buf *out);
 

@@ -93,6 +93,16 @@ static int read_stream(struct follower *follower)
     return r == -ETIMEDOUT || r == -ECONNRESET ? 0 : r;
 }
 
+static void ask_about_loss(struct run *run, struct evaluator *evaluator)
+{
+    struct problem problem;
+    struct buf *failure = &run->output.failure;
+    int r = failure->len > 0 ? 0 : evaluator_died_for_memory(evaluator, &problem);
+    run->seen.out_of_memory = r > 0;
+    if (r < 0)
+        buf_append(failure, problem.detail, strnlen(problem.detail, failure->limit) - 1);
+}
+
 int run_follow(struct run *run, struct evaluator *evaluator, struct problem *problem)
 {
     struct follower follower = {.run = run,
@@ -111,7 +121,7 @@ int run_follow(struct run *run, struct evaluator *evaluator, struct problem *pro
     if (r == 0 && run->output.has_exited)
         run->seen.out_of_memory = run->output.exit.ending == ENDED_BY_MEMORY;
     else if (r == 0 && !run->seen.timed_out && !run->seen.broke_protocol)
-        run->seen.out_of_memory = evaluator_died_for_memory(evaluator);
+        ask_about_loss(run, evaluator);
     if (r == -ECANCELED)
         return run_cancelled(problem);
     if (r < 0)

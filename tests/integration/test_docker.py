@@ -10,7 +10,7 @@ import pytest
 from support import engine as docker
 from support import host
 from support.engine import EngineRelay, Guard
-from support.gateway import SLUIS, eventually, sluis
+from support.gateway import GUEST_KEY, KEYS, SLUIS, eventually, sluis
 from support.plain import NAMED_SLEEPER, plain_policy
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -121,7 +121,8 @@ def test_its_own_guard_is_replaced_when_it_dies(start_gateway):
     connection = start_sleeper(gateway)
     before = {each["Id"] for each in docker.containers_of(gateway)}
     os.kill(*host.named(gateway, "sluis-guard"), signal.SIGKILL)
-    assert json.load(connection.getresponse())["error"]["type"] == "EvaluatorLost"
+    error = json.load(connection.getresponse())["error"]
+    assert error["type"] == "EvaluatorLost" and "The guard doesn't answer" in error["message"]
     assert_recovers(gateway)
     eventually(lambda: not before & {each["Id"] for each in docker.containers_of(gateway)})
 
@@ -175,7 +176,7 @@ def test_an_image_that_is_missing_is_waited_for(start_gateway):
     [({"preload": ["no_such_module"]}, "cannot preload no_such_module"), ({"runtime": "no-such"}, "no-such")],
 )
 def test_a_container_that_cannot_start_says_why(start_gateway, evaluator, cause):
-    gateway = start_gateway(on_docker(**evaluator))
+    gateway = start_gateway(on_docker(pool=0, **evaluator))
     assert_unavailable(gateway, cause)
     gateway.stop()
     assert docker.containers_of(gateway) == []
@@ -184,3 +185,13 @@ def test_a_container_that_cannot_start_says_why(start_gateway, evaluator, cause)
 def test_a_policy_past_the_guards_ceilings_is_told_so(start_gateway, tmp_path):
     with Guard(tmp_path, "--max-cpus", 1) as guard:
         assert_unavailable(start_gateway(on_docker({"cpus": 2}, guard=str(guard.socket))), "--max-cpus of 1")
+
+
+def test_one_keys_refused_shape_leaves_the_gateway_ready(start_gateway, tmp_path):
+    keys = KEYS | {"guest": KEYS["guest"] | {"limits": {"cpus": 2}}}
+    with Guard(tmp_path, "--max-cpus", 1) as guard:
+        gateway = start_gateway(on_docker(guard=str(guard.socket)) | {"keys": keys})
+        for _ in range(3):
+            assert gateway.post_run("1", key=GUEST_KEY).status == 503
+            assert gateway.call("GET", "/readyz").status == 200
+        assert len(docker.containers(guard.name)) == 1

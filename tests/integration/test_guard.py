@@ -1,5 +1,6 @@
 """sluis-guard, asked as a gateway that has been taken over would ask it. The engine is a stand-in that records."""
 
+import contextlib
 import json
 import os
 import socket
@@ -60,7 +61,7 @@ def steps(pretend):
 
 def test_an_order_becomes_exactly_one_hardened_container(guard, pretend):
     answer = ask_once(guard, ORDER)
-    assert answer == {"soft": [], "image": "sluis-evaluator", "runtime": None, "can_change_limits": True}
+    assert answer == {"soft": [], "image": "sluis-evaluator", "runtime": None, "has_own_kernel": False}
     assert steps(pretend) == ["create", "json", "attach", "start", "delete"]
     created = pretend.requests[0][2]
     host = created.pop("HostConfig")
@@ -91,7 +92,7 @@ def test_an_order_becomes_exactly_one_hardened_container(guard, pretend):
         "Init": False,
         "ShmSize": 8 << 20,
         "Tmpfs": dict.fromkeys(["/workspace", "/tmp", "/home/sluis", "/dev/shm"], scratch)
-        | {"/run/bundle": "rw,nosuid,nodev,noexec,mode=1777,size=16777216"},
+        | {"/bundle": "rw,nosuid,nodev,noexec,mode=1777,size=16777216"},
     }
 
 
@@ -223,11 +224,32 @@ def test_an_engine_that_is_too_old_is_named(guard, pretend):
     assert "Docker 20.10" in ask_once(guard, ORDER)["error"] and pretend.requests == []
 
 
-def test_podman_gets_the_profile_as_a_file(guard, pretend):
+def test_podman_gets_the_profile_as_a_file_where_the_operator_says(tmp_path, pretend):
     pretend.ping_headers |= {"Libpod-Api-Version": "4.3.1"}
-    assert not ask_once(guard, ORDER)["can_change_limits"]
-    path = pretend.requests[0][2]["HostConfig"]["SecurityOpt"][1].removeprefix("seccomp=")
-    assert (ROOT / path).read_text() == (ROOT / "images/seccomp.json").read_text()
+    with Guard(tmp_path, engine=pretend.server_address) as guard:
+        assert "--seccomp-file" in ask_once(guard, ORDER)["error"]
+    profile = tmp_path / "profile.json"
+    with Guard(tmp_path, "--seccomp-file", profile, engine=pretend.server_address) as guard:
+        assert ask_once(guard, ORDER)["soft"] == ["memory_mb", "processes"]
+    (created,) = (body for _, path, body in pretend.requests if "/create" in path)
+    assert created["HostConfig"]["SecurityOpt"][1] == f"seccomp={profile}"
+    assert profile.read_text() == (ROOT / "images/seccomp.json").read_text()
+
+
+@pytest.mark.parametrize(("runtime", "pids"), [("crun", 20), ("runsc", 208)])
+def test_only_a_runtime_with_its_own_kernel_gets_room_for_its_threads(tmp_path, pretend, runtime, pids):
+    with Guard(tmp_path, "--runtime", runtime, engine=pretend.server_address) as guard:
+        assert ask_once(guard, ORDER)["has_own_kernel"] == (pids > 20)
+    host = pretend.requests[0][2]["HostConfig"]
+    assert (host["Runtime"], host["PidsLimit"]) == (runtime, pids)
+
+
+def test_a_descriptor_is_refused_or_dropped(guard):
+    ours, theirs = socket.socketpair()
+    with guard.connect() as link, ours:
+        with theirs, contextlib.suppress(PermissionError):
+            socket.send_fds(link, [b'{"ask": "ping"}'], [theirs.fileno()])
+        assert ours.recv(1) == b""
 
 
 def test_the_stream_has_the_containers_stdout_alone(guard, pretend):

@@ -85,7 +85,7 @@ def test_the_evaluator_has_no_setuid_or_setgid_file(modes):
 
 
 def test_the_evaluator_has_the_layout_that_the_guard_expects(modes):
-    for folder in ("/workspace", "/run/bundle"):
+    for folder in ("/workspace", "/bundle"):
         assert modes[folder] == stat.S_IFDIR | 0o1777
     for program in ("/run/sluis/sluis-container", "/run/sluis/sluis-supervisor"):
         assert modes[program] == stat.S_IFREG | 0o755
@@ -95,7 +95,7 @@ def test_the_evaluator_has_the_layout_that_the_guard_expects(modes):
         links = map(os.readlink, ("/input", "/run/job"))
         result = [user.pw_name, user.pw_uid, os.getgid(), user.pw_dir, *links]
         """)
-    assert found == ["sluis", 1000, 1000, "/home/sluis", "/run/bundle/input", "/run/bundle/job"]
+    assert found == ["sluis", 1000, 1000, "/home/sluis", "/bundle/input", "/bundle/job"]
 
 
 def test_the_evaluators_packages_are_exactly_the_pinned_ones():

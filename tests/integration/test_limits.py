@@ -6,7 +6,7 @@ import os
 import pytest
 
 from support import host
-from support.gateway import eventually
+from support.gateway import ON_DOCKER, eventually
 from support.plain import NAMED_SLEEPER, errno_of, plain_policy, soft_limits
 
 COUNT_FORKS = """
@@ -91,7 +91,8 @@ def test_a_key_has_its_own_limits(start_gateway):
     gateway = start_gateway(plain_policy(keys=keys))
     assert gateway.result(COUNT_FORKS) == 4
     fill = "[open(folder + '/f', 'wb').write(bytes({})) for folder in ('/tmp', '/dev/shm', '/workspace')]"
-    assert errno_of(gateway, fill.format(1 << 20)) == "ENOSPC"
+    # In a container each folder has the limit to itself.
+    assert errno_of(gateway, fill.format(3 << 20 if ON_DOCKER else 1 << 20)) == "ENOSPC"
     assert errno_of(gateway, fill.format(1 << 19)) is None
 
 

@@ -78,9 +78,10 @@ def _preload(required: list[str], optional: list[str]) -> list[str]:
     # pandas loads pyarrow if it can, whose allocator would start a thread; and threads don't survive a fork.
     os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
     # matplotlib wants a folder that it can write, and the template has no home.
-    os.environ["MPLCONFIGDIR"] = os.path.join(layout.CACHE, "matplotlib")
+    if not os.access(os.path.expanduser("~"), os.W_OK):
+        os.environ["MPLCONFIGDIR"] = os.path.join(layout.CACHE, "matplotlib")
     preloaded = [name for name in dict.fromkeys(required + optional) if _load(name, name in required)]
-    del os.environ["MPLCONFIGDIR"]
+    os.environ.pop("MPLCONFIGDIR", None)
     return preloaded
 
 

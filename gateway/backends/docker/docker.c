@@ -11,6 +11,8 @@
 #include <sys/socket.h>
 
 enum {
+    MAKE_TIMEOUT_MS = 150000,
+    ANSWER_TIMEOUT_MS = 20000,
     REMOVAL_TIMEOUT_MS = 70000,
     /* A container is made with room to start in. Its limits are set once its interpreter's size is known. */
     START_MEMORY_MB = 512,
@@ -35,7 +37,7 @@ struct docker {
 struct docker_evaluator {
     struct evaluator base;
     int guard_fd;
-    bool can_change_limits, memory_is_soft, pids_are_exact;
+    bool memory_is_soft, pids_are_exact;
     uint64_t interpreter_bytes;
     uint64_t memory_limit_bytes; /* 0 while it has its room to start in */
 };
@@ -84,6 +86,12 @@ static bool is_soft(struct json terms, const char *limit)
     return false;
 }
 
+/* A runtime such as gVisor has threads of its own in the cgroup, which is loosened for them. */
+static bool pids_are_exact(struct json terms)
+{
+    return !is_soft(terms, "processes") && !json_is_true(json_member(terms, "has_own_kernel"));
+}
+
 /* Gives whether the text is another than before. */
 static bool remember(struct docker *docker, struct buf *kept, const char *text, size_t len)
 {
@@ -102,7 +110,7 @@ static void describe(void *state, struct json_writer *writer)
     struct json terms = parsed(&docker->terms), hello = parsed(&docker->hello);
     const struct isolation isolation = {.has_landlock = json_is_true(json_member(hello, "landlock")),
                                         .memory_is_soft = is_soft(terms, "memory_mb"),
-                                        .processes_are_soft = is_soft(terms, "processes"),
+                                        .processes_are_soft = !pids_are_exact(terms),
                                         .cpus_are_soft = is_soft(terms, "cpus")};
     backend_describe_isolation(&isolation, writer);
     json_put_value(writer, "image", json_member(terms, "image"));
@@ -149,16 +157,13 @@ static int accept_terms(struct docker *docker, struct json terms, struct docker_
     if (json_count(soft) > 0 && !docker->policy->evaluator.allow_soft_limits)
         return problem_set(
             problem, PROBLEM_EVALUATOR_UNAVAILABLE,
-            "The engine dropped the limits %.*s, and the policy doesn't say allow_soft_limits.",
+            "The engine can't hold a run to %.*s, and the policy doesn't say allow_soft_limits.",
             (int)soft.len, soft.text);
     if (remember(docker, &docker->terms, terms.text, terms.len) && json_count(soft) > 0)
         log_line("soft limits: the engine doesn't enforce %.*s; memory and processes are watched instead",
                  (int)soft.len, soft.text);
-    evaluator->can_change_limits = json_is_true(json_member(terms, "can_change_limits"));
     evaluator->memory_is_soft = is_soft(terms, "memory_mb");
-    /* A runtime such as gVisor has threads of its own in the cgroup, which is loosened for them. */
-    evaluator->pids_are_exact =
-        !is_soft(terms, "processes") && json_type(json_member(terms, "runtime")) != JSON_STRING;
+    evaluator->pids_are_exact = pids_are_exact(terms);
     return 0;
 }
 
@@ -172,7 +177,7 @@ static int make(void *state, const struct evaluator_shape *shape, struct evaluat
     struct json_writer order = {0};
     struct guard_message answer;
     write_order(docker, shape, &order);
-    if (guard_ask(guard_fd, &order, &answer, problem) < 0)
+    if (guard_ask(guard_fd, &order, MAKE_TIMEOUT_MS, &answer, problem) < 0)
         return PROBLEM;
     AUTO_CLOSE int stream_fd = answer.fd;
     if (stream_fd < 0)
@@ -201,7 +206,7 @@ static int set_limits(struct docker_evaluator *evaluator, uint64_t memory_bytes,
     json_put_integer(&message, "memory_bytes", (int64_t)memory_bytes);
     json_put_integer(&message, "processes", (int64_t)evaluator->base.shape.processes + 1);
     json_end(&message);
-    int r = guard_ask(evaluator->guard_fd, &message, &answer, problem);
+    int r = guard_ask(evaluator->guard_fd, &message, ANSWER_TIMEOUT_MS, &answer, problem);
     close_fd(&answer.fd);
     evaluator->memory_limit_bytes = memory_bytes;
     return r;
@@ -224,7 +229,7 @@ static int greet(void *state, struct evaluator *base, const struct frame *ready,
             START_MEMORY_MB);
     remember(docker, &docker->hello, hello.text, hello.len);
     evaluator->interpreter_bytes = (uint64_t)bytes + OVERHEAD_MB * MEGABYTE;
-    if (docker->use == BACKEND_FOR_ONE_RUN || !evaluator->can_change_limits || evaluator->memory_is_soft)
+    if (docker->use == BACKEND_FOR_ONE_RUN || evaluator->memory_is_soft)
         return 0;
     return set_limits(evaluator,
                       evaluator->interpreter_bytes + (docker->policy->limits.memory_mb + SLACK_MB) * MEGABYTE,
@@ -235,8 +240,8 @@ static int limit_memory(struct evaluator *base, const struct memory_allowance *a
                         struct problem *problem)
 {
     struct docker_evaluator *evaluator = (struct docker_evaluator *)base;
-    bool engine_can = evaluator->can_change_limits && !evaluator->memory_is_soft;
-    base->watch.oom_counter = !evaluator->memory_is_soft;
+    bool engine_can = !evaluator->memory_is_soft;
+    base->watch.oom_counter = engine_can;
     base->watch.processes = engine_can && evaluator->pids_are_exact ? 0 : base->shape.processes;
     /* The container then keeps the looser limits that it started with, if any, as a backstop. */
     if (!engine_can) {
@@ -250,17 +255,17 @@ static int limit_memory(struct evaluator *base, const struct memory_allowance *a
     return fits ? 0 : set_limits(evaluator, needed, problem);
 }
 
-static bool died_for_memory(struct evaluator *base)
+static int died_for_memory(struct evaluator *base, struct problem *problem)
 {
     struct json_writer message = {0};
     struct guard_message answer;
-    struct problem problem;
     json_begin_object(&message, NULL);
     json_put_text(&message, "ask", "verdict");
     json_end(&message);
-    int r = guard_ask(((struct docker_evaluator *)base)->guard_fd, &message, &answer, &problem);
+    int r =
+        guard_ask(((struct docker_evaluator *)base)->guard_fd, &message, ANSWER_TIMEOUT_MS, &answer, problem);
     close_fd(&answer.fd);
-    return r == 0 && json_is_true(json_member(answer.value, "out_of_memory"));
+    return r < 0 ? r : json_is_true(json_member(answer.value, "out_of_memory"));
 }
 
 static void kill_evaluator(struct evaluator *base)

@@ -9,9 +9,10 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 enum {
-    ANSWER_TIMEOUT_MS = 150000,
+    NAME_DIGITS = 20,
     MOST_GUARDS_OF_ONE_STATE = 4096
 };
 
@@ -59,14 +60,21 @@ static const char *claim_name(struct guard_link *link, const char *state_folder)
     return NULL;
 }
 
-/* Made once and kept in the locked file, since two machines or containers can have the same path and one
- * engine. */
-static int read_or_make_name(int fd, char *name, size_t size)
+/* Random, and kept in the locked file, since two machines or containers can have the same path and one
+ * engine. It starts with the file's inode, so that a copy of the state gets a name of its own. */
+static int read_or_make_name(int fd, char name[NAME_DIGITS + 1])
 {
-    if (pread(fd, name, size - 1, 0) == (ssize_t)size - 1 && strspn(name, "0123456789abcdef") == size - 1)
+    struct stat status;
+    char inode[9];
+    if (fstat(fd, &status) < 0)
+        return negative_errno();
+    snprintf(inode, sizeof inode, "%08x", (unsigned)status.st_ino);
+    if (pread(fd, name, NAME_DIGITS, 0) == NAME_DIGITS && strspn(name, "0123456789abcdef") == NAME_DIGITS &&
+        strncmp(name, inode, strlen(inode)) == 0)
         return 0;
-    int r = crypto_random_hex(name, size);
-    return r < 0 ? r : io_write_all(fd, name, size - 1);
+    int r = crypto_random_hex(name, NAME_DIGITS + 1);
+    memcpy(name, inode, sizeof inode - 1);
+    return r < 0 ? r : io_write_all(fd, name, NAME_DIGITS);
 }
 
 static void add_option(struct guard_link *link, const char *option, const char *value)
@@ -79,9 +87,9 @@ static int build_command(struct guard_link *link, const char *state_folder, stru
 {
     static const char *const ceilings[] = {"--max-containers", "--max-memory-mb", "--max-cpus",
                                            "--max-processes", "--max-scratch-mb"};
-    char *program = arena_array(&link->arena, PATH_MAX, 1), name[17] = "";
+    char *program = arena_array(&link->arena, PATH_MAX, 1), name[NAME_DIGITS + 1] = "";
     const char *engine = NULL, *lock_path = claim_name(link, state_folder);
-    if (!lock_path || read_or_make_name(link->name_lock_fd, name, sizeof name) < 0)
+    if (!lock_path || read_or_make_name(link->name_lock_fd, name) < 0)
         return unavailable(problem, "Can't name a guard in %s: %s.", state_folder, strerror(errno));
     if (!program || child_sibling_path("sluis-guard", program) < 0)
         return unavailable(problem, "Can't find sluis-guard beside sluis.");
@@ -171,13 +179,13 @@ int guard_link_connect(struct guard_link *link, struct problem *problem)
                   : fd;
 }
 
-int guard_ask(int connection_fd, struct json_writer *message, struct guard_message *answer,
-              struct problem *problem)
+int guard_ask(int connection_fd, struct json_writer *message, unsigned timeout_ms,
+              struct guard_message *answer, struct problem *problem)
 {
     answer->fd = -1;
     int r = guard_message_send(connection_fd, message, -1);
     if (r == 0)
-        r = guard_message_receive(connection_fd, clock_deadline_ns(ANSWER_TIMEOUT_MS), answer);
+        r = guard_message_receive(connection_fd, clock_deadline_ns(timeout_ms), answer);
     if (r < 0)
         return unavailable(problem, "The guard doesn't answer: %s.",
                            r == -EPIPE ? "it hung up" : strerror(-r));

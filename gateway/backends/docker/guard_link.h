@@ -28,5 +28,5 @@ void guard_link_close(struct guard_link *link);
 MUST_CHECK int guard_link_connect(struct guard_link *link, struct problem *problem);
 
 /* Sends `message` and waits for the answer. An answer with an error fails, in the guard's words. */
-MUST_CHECK int guard_ask(int connection_fd, struct json_writer *message, struct guard_message *answer,
-                         struct problem *problem);
+MUST_CHECK int guard_ask(int connection_fd, struct json_writer *message, unsigned timeout_ms,
+                         struct guard_message *answer, struct problem *problem);

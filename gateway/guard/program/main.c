@@ -23,19 +23,21 @@ enum {
 };
 
 static const char usage[] =
-    "sluis-guard --listen SOCKET [OPTION]...   Make evaluators for the gateways that connect.\n"
-    "    --engine SOCKET         the container engine (/var/run/docker.sock)\n"
-    "    --image NAME            the evaluators' image (sluis-evaluator)\n"
-    "    --runtime NAME          the engine's runtime for them, such as runsc\n"
-    "    --name NAME             labels the containers; no two guards of an engine may share one (guard)\n"
-    "    --max-containers N      at one time (64)\n"
-    "    --max-memory-mb N       of one container, with its interpreter and its inputs (4096)\n"
-    "    --max-cpus N            of one container (4)\n"
-    "    --max-processes N       of one container (1024)\n"
-    "    --max-scratch-mb N      of each scratch folder (1024)\n"
-    "    --allow-soft-limits     go on where the engine drops a limit\n"
-    "    --seccomp-file PATH     where to write the profile for Podman (SOCKET.seccomp.json)\n"
-    "sluis-guard --probe SOCKET                Exit with 0 if a guard answers there.\n"
+    "sluis-guard --listen SOCKET --name NAME [OPTION]...\n"
+    "    Make evaluators for the gateways that connect. The guard removes every container of its name\n"
+    "    that it isn't using, so no two guards of one engine may share a name.\n"
+    "    --engine SOCKET      the container engine (/var/run/docker.sock)\n"
+    "    --image NAME         the evaluators' image (sluis-evaluator)\n"
+    "    --runtime NAME       the engine's runtime for them, such as runsc\n"
+    "    --max-containers N   at one time (64)\n"
+    "    --max-memory-mb N    of one container, with its interpreter and its inputs (4096)\n"
+    "    --max-cpus N         of one container (4)\n"
+    "    --max-processes N    of one container (1024); a runtime with its own kernel gets 4N + 128\n"
+    "    --max-scratch-mb N   of each scratch folder (1024)\n"
+    "    --allow-soft-limits  go on where the engine drops a limit\n"
+    "    --seccomp-file PATH  where to write the profile for Podman, out of the gateways' reach\n"
+    "sluis-guard --probe SOCKET\n"
+    "    Exit with 0 if a guard answers there.\n"
     "sluis-guard --print-seccomp-profile\n";
 
 struct command {
@@ -44,11 +46,14 @@ struct command {
     bool serves_parent, prints_profile, prints_help;
 };
 
-static int parse_number(const char *text, uint64_t *out)
+static int parse_number(const char *option, const char *text, uint64_t *out)
 {
     char *end = NULL;
     *out = strtoull(text, &end, 10);
-    return isdigit((unsigned char)text[0]) && !*end && *out >= 1 && *out <= LARGEST_NUMBER ? 0 : -EINVAL;
+    if (isdigit((unsigned char)text[0]) && !*end && *out >= 1 && *out <= LARGEST_NUMBER)
+        return 0;
+    log_line("--%s takes a number from 1 to %d", option, LARGEST_NUMBER);
+    return -EINVAL;
 }
 
 static int parse_arguments(int argc, char **argv, struct command *command)
@@ -89,8 +94,8 @@ static int parse_arguments(int argc, char **argv, struct command *command)
             *known[i].flag = true;
         else if (known[i].text)
             *known[i].text = optarg;
-        else if (parse_number(optarg, known[i].number) < 0)
-            return log_line("--%s takes a number from 1 to %d", known[i].name, LARGEST_NUMBER), -EINVAL;
+        else if (parse_number(known[i].name, optarg, known[i].number) < 0)
+            return -EINVAL;
     }
     int modes = !!command->listen + !!command->probe + command->serves_parent + command->prints_profile +
                 command->prints_help;
@@ -120,6 +125,8 @@ static int listen_at(const char *path)
     mode_t before = umask(0117);
     int fd = guard_unix_socket(path, SOCK_SEQPACKET | SOCK_NONBLOCK, true);
     umask(before);
+    if (fd >= 0)
+        guard_refuse_descriptors(fd);
     return fd;
 }
 
@@ -134,10 +141,6 @@ static bool is_plain_name(const char *name)
 static int serve(struct command *command)
 {
     struct guard_settings *settings = &command->settings;
-    AUTO_ARENA struct arena arena = {0};
-    if (!settings->profile_path)
-        settings->profile_path =
-            arena_printf(&arena, "%s.seccomp.json", command->listen ? command->listen : "guard");
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
@@ -146,8 +149,9 @@ static int serve(struct command *command)
     struct fleet fleet;
     int r = fleet_init(&fleet, settings);
     if (r == 0)
-        r = settings->profile_path ? engine_set_up() : -ENOMEM;
-    AUTO_CLOSE int fd = r < 0 ? r : command->listen ? listen_at(command->listen) : GUARD_PARENT_FD;
+        r = engine_set_up();
+    /* Left for the exit to close, which waits for nothing that a gateway has queued on it. */
+    int fd = r < 0 ? r : command->listen ? listen_at(command->listen) : GUARD_PARENT_FD;
     r = fd < 0 ? fd
                : server_run(&fleet, fd, command->listen ? CONNECTIONS_BY_LISTENING : CONNECTIONS_FROM_PARENT);
     if (fd >= 0 && command->listen)
@@ -167,15 +171,18 @@ int main(int argc, char **argv)
 {
     struct command command = {.settings = {.engine = "/var/run/docker.sock",
                                            .image = "sluis-evaluator",
-                                           .name = "guard",
+
                                            .max_containers = 64,
                                            .max_memory_mb = 4096,
                                            .max_cpus = 4,
                                            .max_processes = 1024,
                                            .max_scratch_mb = 1024}};
     int r = parse_arguments(argc, argv, &command);
-    if (r == 0 && !is_plain_name(command.settings.name))
-        r = (log_line("--name takes letters, digits, '_', '.' and '-'"), -EINVAL);
+    bool serves = command.listen || command.serves_parent;
+    if (r == 0 && serves && !(command.settings.name && is_plain_name(command.settings.name))) {
+        log_line("give the guard a --name of letters, digits, '_', '.' and '-'");
+        r = -EINVAL;
+    }
     if (r < 0 || command.prints_help) {
         fputs(usage, r < 0 ? stderr : stdout);
         return r < 0 ? EXIT_USAGE : EXIT_SUCCESS;

@@ -10,7 +10,8 @@
 
 enum {
     /* A peer that doesn't read, or doesn't accept, can hold up a call this long. */
-    BLOCKED_S = 10
+    BLOCKED_S = 10,
+    OPTION_PASS_RIGHTS = 83
 };
 
 int guard_message_send(int socket_fd, struct json_writer *writer, int fd)
@@ -54,6 +55,11 @@ int guard_unix_socket(const char *path, int type, bool listens)
                 : connect(fd, generic, sizeof address) < 0)
         return negative_errno();
     return move_fd(&fd);
+}
+
+void guard_refuse_descriptors(int socket_fd)
+{
+    setsockopt(socket_fd, SOL_SOCKET, OPTION_PASS_RIGHTS, &(int){0}, sizeof(int));
 }
 
 int guard_connect(const char *path)

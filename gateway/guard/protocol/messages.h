@@ -6,7 +6,7 @@
  *
  *   {"ask": "ping"}
  *   {"ask": "make", ...}    first, and once: a struct guard_order. With the answer comes the evaluator's
- * stream. It says which limits are soft: {"soft": ["memory_mb", "processes", "cpus"], "runtime"}.
+ * stream. It says which limits are soft: {"soft": ["memory_mb", "processes", "cpus"], ...}.
  *   {"ask": "limit", "memory_bytes": N, "processes": N}
  *   {"ask": "verdict"}      once the stream has ended: {"out_of_memory": true or false} */
 #pragma once
@@ -32,6 +32,10 @@ MUST_CHECK int guard_message_send(int socket_fd, struct json_writer *writer, int
 
 /* -EPIPE after a hang-up, -EBADMSG for anything but one JSON object, or -ETIMEDOUT. */
 MUST_CHECK int guard_message_receive(int socket_fd, uint64_t deadline_ns, struct guard_message *out);
+
+/* Closing a descriptor that a peer has passed can block for as long as that peer chose. Linux 6.16 can refuse
+ * them. */
+void guard_refuse_descriptors(int socket_fd);
 
 /* A connection to the guard that listens at `path`. */
 MUST_CHECK int guard_connect(const char *path);
