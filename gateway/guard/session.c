@@ -61,14 +61,11 @@ static int answer_make(struct session *session, struct json message, struct json
     session->pump.gateway_fd = ends[0];
     session->stream_to_hand_over_fd = ends[1];
     session->has_container = true;
-    /* Podman's compatible API can't change a limit, so its containers keep the room that they start with. */
-    struct soft_limits soft = session->container.soft;
-    soft.memory |= session->engine.is_podman;
-    soft.processes |= session->engine.is_podman;
-    write_soft_limits(answer, &soft);
+    write_soft_limits(answer, &session->container.soft);
+    /* Neither Podman's compatible API nor gVisor can change a container's limits. */
+    json_put_boolean(answer, "limits_are_fixed", session->engine.is_podman || spec_has_own_kernel(settings));
     json_put_text(answer, "image", settings->image);
     json_put_text(answer, "runtime", settings->runtime);
-    json_put_boolean(answer, "has_own_kernel", spec_has_own_kernel(settings));
     return 0;
 }
 

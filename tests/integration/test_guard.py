@@ -61,7 +61,7 @@ def steps(pretend):
 
 def test_an_order_becomes_exactly_one_hardened_container(guard, pretend):
     answer = ask_once(guard, ORDER)
-    assert answer == {"soft": [], "image": "sluis-evaluator", "runtime": None, "has_own_kernel": False}
+    assert answer == {"soft": [], "image": "sluis-evaluator", "runtime": None, "limits_are_fixed": False}
     assert steps(pretend) == ["create", "json", "attach", "start", "delete"]
     created = pretend.requests[0][2]
     host = created.pop("HostConfig")
@@ -230,7 +230,7 @@ def test_podman_gets_the_profile_as_a_file_where_the_operator_says(tmp_path, pre
         assert "--seccomp-file" in ask_once(guard, ORDER)["error"]
     profile = tmp_path / "profile.json"
     with Guard(tmp_path, "--seccomp-file", profile, engine=pretend.server_address) as guard:
-        assert ask_once(guard, ORDER)["soft"] == ["memory_mb", "processes"]
+        assert ask_once(guard, ORDER)["limits_are_fixed"]
     (created,) = (body for _, path, body in pretend.requests if "/create" in path)
     assert created["HostConfig"]["SecurityOpt"][1] == f"seccomp={profile}"
     assert profile.read_text() == (ROOT / "images/seccomp.json").read_text()
@@ -239,7 +239,7 @@ def test_podman_gets_the_profile_as_a_file_where_the_operator_says(tmp_path, pre
 @pytest.mark.parametrize(("runtime", "pids"), [("crun", 20), ("runsc", 208)])
 def test_only_a_runtime_with_its_own_kernel_gets_room_for_its_threads(tmp_path, pretend, runtime, pids):
     with Guard(tmp_path, "--runtime", runtime, engine=pretend.server_address) as guard:
-        assert ask_once(guard, ORDER)["has_own_kernel"] == (pids > 20)
+        assert ask_once(guard, ORDER)["limits_are_fixed"] == (pids > 20)
     host = pretend.requests[0][2]["HostConfig"]
     assert (host["Runtime"], host["PidsLimit"]) == (runtime, pids)
 

@@ -86,10 +86,11 @@ static bool is_soft(struct json terms, const char *limit)
     return false;
 }
 
-/* A runtime such as gVisor has threads of its own in the cgroup, which is loosened for them. */
-static bool pids_are_exact(struct json terms)
+/* A container whose limits are fixed keeps the room that it starts with, which is more than the run may use.
+ */
+static bool is_inexact(struct json terms, const char *limit)
 {
-    return !is_soft(terms, "processes") && !json_is_true(json_member(terms, "has_own_kernel"));
+    return is_soft(terms, limit) || json_is_true(json_member(terms, "limits_are_fixed"));
 }
 
 /* Gives whether the text is another than before. */
@@ -109,8 +110,8 @@ static void describe(void *state, struct json_writer *writer)
     pthread_mutex_lock(&docker->lock);
     struct json terms = parsed(&docker->terms), hello = parsed(&docker->hello);
     const struct isolation isolation = {.has_landlock = json_is_true(json_member(hello, "landlock")),
-                                        .memory_is_soft = is_soft(terms, "memory_mb"),
-                                        .processes_are_soft = !pids_are_exact(terms),
+                                        .memory_is_soft = is_inexact(terms, "memory_mb"),
+                                        .processes_are_soft = is_inexact(terms, "processes"),
                                         .cpus_are_soft = is_soft(terms, "cpus")};
     backend_describe_isolation(&isolation, writer);
     json_put_value(writer, "image", json_member(terms, "image"));
@@ -157,13 +158,17 @@ static int accept_terms(struct docker *docker, struct json terms, struct docker_
     if (json_count(soft) > 0 && !docker->policy->evaluator.allow_soft_limits)
         return problem_set(
             problem, PROBLEM_EVALUATOR_UNAVAILABLE,
-            "The engine can't hold a run to %.*s, and the policy doesn't say allow_soft_limits.",
+            "The engine dropped the limits %.*s, and the policy doesn't say allow_soft_limits.",
             (int)soft.len, soft.text);
-    if (remember(docker, &docker->terms, terms.text, terms.len) && json_count(soft) > 0)
+    bool is_news = remember(docker, &docker->terms, terms.text, terms.len);
+    if (is_news && json_count(soft) > 0)
         log_line("soft limits: the engine doesn't enforce %.*s; memory and processes are watched instead",
                  (int)soft.len, soft.text);
-    evaluator->memory_is_soft = is_soft(terms, "memory_mb");
-    evaluator->pids_are_exact = pids_are_exact(terms);
+    else if (is_news && is_inexact(terms, "memory_mb"))
+        log_line("this engine or runtime can't change a container's limits, so memory_mb and processes are "
+                 "watched, inside looser hard limits");
+    evaluator->memory_is_soft = is_inexact(terms, "memory_mb");
+    evaluator->pids_are_exact = !is_inexact(terms, "processes");
     return 0;
 }
 

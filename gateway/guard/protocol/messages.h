@@ -6,7 +6,7 @@
  *
  *   {"ask": "ping"}
  *   {"ask": "make", ...}    first, and once: a struct guard_order. With the answer comes the evaluator's
- * stream. It says which limits are soft: {"soft": ["memory_mb", "processes", "cpus"], ...}.
+ * stream. It has "soft", the limits that the engine dropped, and "limits_are_fixed".
  *   {"ask": "limit", "memory_bytes": N, "processes": N}
  *   {"ask": "verdict"}      once the stream has ended: {"out_of_memory": true or false} */
 #pragma once

@@ -56,6 +56,19 @@ TEST(settings_are_read)
     assert_false(policy->audit_code_preview);
 }
 
+TEST(the_docker_backend_has_settings_of_its_own)
+{
+    AUTO_POLICY struct policy *policy =
+        fixture_load(WITH("'evaluator': {'image': 'team/eval:2', 'runtime': 'runsc', 'guard': 'g.sock'}"));
+    assert_string_equal(policy->evaluator.image, "team/eval:2");
+    assert_string_equal(policy->evaluator.runtime, "runsc");
+    assert_in_folder(state, policy->evaluator.guard, "/g.sock");
+    assert_true(policy->evaluator.needs_docker && !policy->evaluator.needs_native);
+    assert_fault(WITH("'evaluator': {'backend': 'native', 'image': 'a'}"), "are for the docker backend");
+    assert_fault(WITH("'evaluator': {'runtime': 'runsc', 'python': 'p'}"), "are for the native backend");
+    assert_fault(WITH("'evaluator': {'image': '--privileged'}"), "must be a name");
+}
+
 TEST(comments_a_bom_and_crlf_are_accepted_and_hashed)
 {
     static const char text[] = "\xEF\xBB\xBF// a \" in a comment\r\n{\"version\": 1, // more\r\n"
@@ -245,6 +258,7 @@ int main(void)
         cmocka_unit_test(a_bare_policy_allows_nothing_and_has_the_defaults),
         cmocka_unit_test(the_built_in_policy_has_no_file_and_allows_soft_limits),
         cmocka_unit_test(settings_are_read),
+        cmocka_unit_test(the_docker_backend_has_settings_of_its_own),
         cmocka_unit_test(comments_a_bom_and_crlf_are_accepted_and_hashed),
         cmocka_unit_test(a_misspelt_key_comes_before_a_missing_one),
         cmocka_unit_test(faults_of_syntax_have_their_place_and_advice),
