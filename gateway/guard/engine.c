@@ -171,7 +171,7 @@ int engine_attach(struct engine *engine, const char *container, struct problem *
         r = read_head(fd, &head);
     if (r == 0 && strncmp(head.data, upgraded, strlen(upgraded)) == 0)
         return move_fd(&fd);
-    const char *why = r < 0 ? strerror(-r) : head.data;
+    const char *why = r < 0 ? strerror(-r) : buf_text(&head);
     return unavailable(problem, "The container engine can't attach to a container: %.*s.",
                        (int)strcspn(why, "\r"), why);
 }

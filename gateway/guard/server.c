@@ -124,5 +124,7 @@ int server_run(struct fleet *fleet, int fd, enum connection_source source)
         fleet_sweep(fleet, SWEEP_ALL);
         _exit(EXIT_SUCCESS);
     }
+    /* What couldn't be removed while the engine was down would otherwise wait for the next guard. */
+    fleet_sweep(fleet, SWEEP_ALL);
     return 0;
 }

@@ -1,4 +1,4 @@
-"""sluis-guard, asked as a gateway that has been taken over would ask it. The engine is a stand-in that records."""
+"""sluis-guard, asked as a gateway that has been taken over would. The engine is a stand-in that records."""
 
 import contextlib
 import json

@@ -26,7 +26,7 @@ def _kernel_has_landlock() -> bool:
 
 
 def _own_memory_bytes() -> int:
-    """What the gateway adds to memory_mb, which is for the code. Pages of files can be dropped, so don't count."""
+    """What the gateway adds to memory_mb, which is for the code. Pages of files can be dropped."""
     with open("/proc/self/statm") as statm:
         resident, of_files = map(int, statm.read().split()[1:3])
     return (resident - of_files) * os.sysconf("SC_PAGE_SIZE")
