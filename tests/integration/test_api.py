@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from support import host
-from support.gateway import GUEST_KEY, KEY, Reply, eventually
+from support.gateway import EVALUATOR, GUEST_KEY, KEY, Reply, eventually
 from support.plain import NAMED_SLEEPER, plain_policy
 
 KEYED_ROUTES = [
@@ -90,7 +90,8 @@ def test_health_needs_no_key_and_unknown_routes_do(plain):
 
 def test_info_tells_what_is_in_force(gateway):
     info = gateway.call("GET", "/v1/info").json
-    assert (info["backend"], info["languages"], info["limits"]["memory_mb"]) == ("native", ["python"], 512)
+    assert info["backend"] == EVALUATOR["backend"]
+    assert (info["languages"], info["limits"]["memory_mb"]) == (["python"], 512)
     assert {"seccomp", "network_namespace"} <= set(info["isolation"]["layers"])
     assert info["packages"]["pandas"] == gateway.result("import pandas\npandas.__version__")
 
