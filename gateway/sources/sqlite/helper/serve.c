@@ -95,8 +95,14 @@ static int query(struct server *server, enum sql_frame type, struct sql_reader *
     int r = source_compile(&server->source, author, sql_take_text(request), &statement, failure);
     if (r == 0)
         r = bind_params(statement, request, failure);
-    if (r == 0 && type == SQL_FRAME_FETCH)
-        r = rows_write(statement, (struct table_sink){send_data, server}, rows, failure);
+    if (r < 0 || type != SQL_FRAME_FETCH)
+        return r;
+    r = rows_write(statement, (struct table_sink){send_data, server}, rows, failure);
+    /* Once a statement runs, SQLite's messages can quote values. A named query's failure is logged. */
+    if (r < 0 && author == SQL_BY_OPERATOR && failure->kind == SQL_FAILURE_STATEMENT)
+        return failure_set(failure, SQL_FAILURE_STATEMENT,
+                           "It failed on a value. SQLite's message may quote data, so it is left out; "
+                           "run the query in sqlite3 to see it.");
     return r;
 }
 
