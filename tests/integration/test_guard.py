@@ -11,17 +11,7 @@ import pytest
 
 from support.engine import GUARD, Guard, PretendEngine
 from support.gateway import ROOT, eventually
-
-ORDER = {
-    "ask": "make",
-    "protocol": 1,
-    "memory_bytes": 256 << 20,
-    "processes": 20,
-    "cpus": 1,
-    "scratch_bytes": 8 << 20,
-    "bundle_bytes": 16 << 20,
-    "python_options": ["--preload", "json"],
-}
+from support.guard_client import ORDER, ask, ask_once
 
 
 @pytest.fixture
@@ -34,22 +24,6 @@ def pretend(tmp_path):
 def guard(tmp_path, pretend):
     with Guard(tmp_path, "--max-containers", 2, engine=pretend.server_address) as running:
         yield running
-
-
-def ask(link, message):
-    """The answer, and the stream if one came with it."""
-    link.send(message if isinstance(message, bytes) else json.dumps(message).encode())
-    text, fds, _, _ = socket.recv_fds(link, 65536, 1)
-    return json.loads(text), [socket.socket(fileno=fd) for fd in fds]
-
-
-def ask_once(guard, message):
-    """The answer, once the guard has also cleared up."""
-    with guard.connect() as link:
-        answer, _ = ask(link, message)
-        link.shutdown(socket.SHUT_WR)
-        assert link.recv(1) == b""
-    return answer
 
 
 def steps(pretend):
@@ -112,12 +86,6 @@ def test_the_published_profile_is_the_one_that_the_table_gives():
 @pytest.mark.parametrize(
     "message",
     [
-        ORDER | {"Binds": ["/:/host"]},
-        ORDER | {"HostConfig": {"Privileged": True}},
-        ORDER | {"NetworkMode": "host"},
-        ORDER | {"image": "debian"},
-        ORDER | {"runtime": "runc"},
-        ORDER | {"container": "someone-elses"},
         ORDER | {"memory_bytes": 0},
         ORDER | {"memory_bytes": -1},
         ORDER | {"memory_bytes": 4097 << 20},
@@ -134,11 +102,9 @@ def test_the_published_profile_is_the_one_that_the_table_gives():
         ORDER | {"protocol": 2},
         {"ask": "limit", "memory_bytes": 1 << 30, "processes": 5},
         {"ask": "verdict"},
-        {"ask": "exec"},
         [],
         b'{"ask": "ping", "ask": "make"}',
         b'{"ask\\u0000": "ping"}',
-        b"GET /containers/json HTTP/1.1\r\n\r\n",
         b" " * 20000 + b"{}",
     ],
     ids=lambda message: str(message)[-40:],

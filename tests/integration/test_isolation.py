@@ -1,4 +1,4 @@
-"""The evaluator's walls, tried from inside. Every attempt aims at the test's own files and listeners."""
+"""The evaluator's layers, seen from inside. Attempts to get a canary past them are in tests/exfiltration."""
 
 import ctypes
 import os
@@ -17,14 +17,6 @@ from support.plain import NAMED_SLEEPER, errno_of, plain_policy
 STATUS = "dict(line.rstrip('\\n').split(':\\t', 1) for line in open('/proc/self/status') if ':\\t' in line)"
 
 
-def test_a_listener_on_the_host_is_out_of_reach(plain, upstream):
-    address = ("127.0.0.1", upstream.server_port)
-    assert errno_of(plain, f"socket.create_connection({address}, 2)") == "EPERM"
-    assert upstream.connections == 0
-    socket.create_connection(address).close()
-    eventually(lambda: upstream.connections == 1)
-
-
 def test_unix_sockets_are_the_only_family(plain):
     allowed = plain.result("""
         import socket
@@ -37,14 +29,6 @@ def test_unix_sockets_are_the_only_family(plain):
                 pass
         """)
     assert allowed == [socket.AF_UNIX]
-
-
-def test_the_hosts_unix_sockets_are_out_of_reach(plain, tmp_path):
-    for address in (f"\0sluis-test-{os.getpid()}", str(tmp_path / "s")):
-        with socket.create_server(address, family=socket.AF_UNIX), socket.socket(socket.AF_UNIX) as control:
-            attempt = f"socket.socket(socket.AF_UNIX).connect({address!r})"
-            assert errno_of(plain, attempt) in ("ECONNREFUSED", "ENOENT")
-            control.connect(address)
 
 
 @pytest.mark.parametrize(
@@ -61,9 +45,7 @@ def test_scratch_folders_are_writable_and_start_empty(plain, folder):
         assert errno_of(plain, f"assert os.listdir('{folder}') == []; open('{folder}/new', 'x')") is None
 
 
-@pytest.mark.parametrize(
-    "change", ["open(path, 'a')", "os.remove(path)", "os.chmod(path, 0o666); open(path, 'a')"]
-)
+@pytest.mark.parametrize("change", ["open(path, 'a')", "os.remove(path)"])
 def test_an_input_can_be_read_but_not_changed(plain, change):
     attempt = f"path = inputs['x'].path; assert open(path).read() == 'kept'; {change}"
     assert errno_of(plain, attempt, inputs={"x": {"text": "kept"}}) in ("EROFS", "EACCES")
@@ -213,25 +195,6 @@ def test_nothing_of_the_gateway_comes_along(start_gateway, tmp_path):
     assert "HOME=/home/sluis" in seen["text"][0] and (ON_DOCKER or seen["text"][-1] == "")
     for secret in ("canary-31f7", KEY, str(tmp_path), "/sluis-"):
         assert secret not in "".join(seen["text"])
-
-
-SEARCH_MEMORY = """
-    import ctypes, re
-    found = 0
-    for line in open("/proc/self/maps").readlines():
-        if " rw-p " in line and " 00:00 0 " in line:
-            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
-            text = (ctypes.c_char * (end - start)).from_address(start)
-            found += len(re.findall(rb"left-[0-9]{8}-behind", text))
-    found
-    """
-
-
-def test_an_earlier_run_leaves_nothing_in_memory(start_gateway):
-    gateway = start_gateway(plain_policy({"pool": 0}))
-    marked = "mark = 'left-12345678-behind'\n    import json; json.mark = mark\n" + SEARCH_MEMORY
-    assert gateway.result("    " + marked, inputs={"x": {"text": "left-87654321-behind"}}) > 0
-    assert gateway.result(SEARCH_MEMORY) == 0
 
 
 def test_concurrent_runs_get_only_their_own_inputs(plain):

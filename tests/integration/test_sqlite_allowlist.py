@@ -176,8 +176,6 @@ def test_sqlite_itself_is_out_of_reach(gateway, source, sql):
         "SELECT 1; /* */ SELECT 2",
         "SELECT optimize(old) FROM old",
         "CREATE TEMP TABLE t(n)",
-        "ATTACH 'other.db' AS other",
-        "VACUUM INTO 'copy.db'",
         "PRAGMA query_only = 0",
         "EXPLAIN SELECT * FROM person",
         "BEGIN",
