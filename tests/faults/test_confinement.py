@@ -28,6 +28,8 @@ MARKER = "/tmp/the-code-ran"
 CODE = f"import os\nos.mkdir({MARKER!r})"
 LAUNCHER = Process("sluis-evaluator", 0, 0)
 READY, FAILED = 64, 65
+# The second is libseccomp's word for any failed call.
+CAUSE = re.compile("Input/output error|Operation canceled")
 
 
 def steps_in(source):
@@ -64,12 +66,15 @@ def asks_for_landlock(call):
     return call.name == "landlock_create_ruleset" and call.arguments[0] == 0
 
 
-def fail_each(attempt, calls, may_be_survived=asks_for_landlock):
+def fail_each(attempt, calls, may_be_survived=asks_for_landlock, told_otherwise=()):
     """`attempt` gives an error's text, or None if all went on."""
     outcomes = {call: attempt(call) for call in distinct(calls)}
     assert [call for call, error in outcomes.items() if error is None and not may_be_survived(call)] == []
     assert attempt() is None
     errors = {call: error for call, error in outcomes.items() if error}
+    # Otherwise the failure was ignored, and a later step happened to trip over it.
+    told = [call for call in errors if call.name != "seccomp" and call not in told_otherwise]
+    assert {call: errors[call] for call in told if not CAUSE.search(errors[call])} == {}
     print(f"{len(outcomes)} of {len(calls)} calls failed in turn, and {len(errors)} were fatal")
     return errors
 
@@ -243,7 +248,7 @@ def test_every_step_of_a_containers_entry_point(victim):
     def only_asks(call):
         return asks_for_landlock(call) or (call.name == "seccomp" and call != load)
 
-    errors = fail_each(container.start, calls, only_asks)
+    errors = fail_each(container.start, calls, only_asks, told_otherwise=[calls[0], *without_stream])
     # Once the job's stdout is a pipe it has no stream, and the refusal that comes names no step.
     errors = {call: text for call, text in errors.items() if call not in without_stream}
     errors["protocol"] = container.start(protocol="0")
