@@ -260,7 +260,7 @@ def test_a_status_without_the_whole_answer_fails(gateway, api, status):
         b"Content-Length: 9\r\n\r\n[1,2]",
         b"Transfer-Encoding: chunked\r\n\r\n5\r\n[1,2]\r\n",
         b"Content-Encoding: gzip\r\nContent-Length: 16\r\n\r\nthis is not gzip",
-        b"Content-Encoding: gzip\r\nContent-Length: 18\r\n\r\n" + gzip.compress(b"[1,2]")[:18],
+        b"Content-Encoding: gzip\r\nContent-Length: 18\r\n\r\n" + gzip.compress(b"[1,2]", mtime=0)[:18],
         b"Content-Encoding: deflate\r\n\r\n" + zlib.compress(b"[1,2]")[:-1],
     ],
 )
@@ -271,7 +271,7 @@ def test_a_cut_off_or_damaged_reply_fails(gateway, api, rest):
 
 def test_several_gzip_streams_and_bare_deflate_are_decoded_and_other_codings_refused(gateway, api):
     for coding, body in [
-        ("gzip", gzip.compress(b"[1,") + gzip.compress(b"2]")),
+        ("gzip", gzip.compress(b"[1,", mtime=0) + gzip.compress(b"2]")),
         ("deflate", zlib.compress(b"[1,2]")[2:-4]),
     ]:
         api.serve("/api/data", body, headers={"Content-Encoding": coding})
