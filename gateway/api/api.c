@@ -4,6 +4,7 @@
 
 #include "gateway/api/browser_guard.h"
 #include "gateway/api/routes.h"
+#include "gateway/run/tokens.h"
 
 #include <string.h>
 
@@ -20,9 +21,10 @@ struct route {
     const char *method;
     const char *pattern; /* "*" is one segment, and a final "**" the rest */
     int (*answer)(struct api *api, struct http_exchange *exchange);
-    bool is_open;    /* needs no key */
-    bool takes_json; /* has a body */
-    bool is_audited; /* `answer` also gets the refused requests, to record them */
+    bool is_open;        /* needs no key */
+    bool takes_json;     /* has a body */
+    bool is_for_minting; /* the only kind that a key with "mint" may use */
+    bool is_audited;     /* `answer` also gets the refused requests, to record them */
 };
 
 static const struct route routes[] = {
@@ -30,6 +32,8 @@ static const struct route routes[] = {
     {"GET", "/v1/runs/*/files/**", .answer = route_get_file},
     {"GET", "/v1/sources", .answer = route_get_sources},
     {"GET", "/v1/info", .answer = route_get_info},
+    {"POST", "/v1/tokens", route_create_token, .takes_json = true, .is_for_minting = true},
+    {"DELETE", "/v1/tokens/*", route_delete_token, .is_for_minting = true},
     {"GET", "/healthz", route_get_health, .is_open = true},
     {"GET", "/readyz", route_get_readiness, .is_open = true},
 };
@@ -63,7 +67,7 @@ static const struct route *find_route(const struct http_exchange *exchange)
     return found;
 }
 
-static int authenticate(const struct policy *policy, struct http_exchange *exchange)
+static int authenticate(struct pipeline *pipeline, struct http_exchange *exchange)
 {
     static const char scheme[] = "Bearer ";
     const char *header = http_header(exchange, "Authorization");
@@ -76,9 +80,10 @@ static int authenticate(const struct policy *policy, struct http_exchange *excha
     size_t len = strlen(secret);
     while (len > 0 && (secret[len - 1] == ' ' || secret[len - 1] == '\t'))
         len--;
-    exchange->caller = policy_authenticate(policy, secret, len);
-    return exchange->caller ? 0
-                            : problem_set(&exchange->problem, PROBLEM_UNAUTHORIZED, "The key is not valid.");
+    const struct key *key = NULL;
+    int r = tokens_authenticate(pipeline, secret, len, &exchange->arena, &key, &exchange->problem);
+    exchange->caller = key;
+    return r;
 }
 
 /* A form or plain text is what a web page may send without asking first. */
@@ -103,7 +108,7 @@ static int check_headers(const struct api *api, const struct route *route, struc
     if (browser_guard_check(&policy->server, api->listens_on_loopback, http_header(exchange, "Host"),
                             http_header(exchange, "Origin"), problem) < 0)
         return PROBLEM;
-    if (!(route && route->is_open) && authenticate(policy, exchange) < 0)
+    if (!(route && route->is_open) && authenticate(api->pipeline, exchange) < 0)
         return PROBLEM;
     if (!route) {
         problem_set(problem, PROBLEM_NOT_FOUND, "There is no route %.200s.", exchange->path);
@@ -111,11 +116,13 @@ static int check_headers(const struct api *api, const struct route *route, struc
     }
     if (!method_matches(route, exchange->method))
         return problem_set(problem, PROBLEM_METHOD_NOT_ALLOWED, "This route takes %s.", route->method);
-    if (!route->takes_json)
-        return 0;
     const struct key *key = exchange->caller;
-    exchange->body_limit = key->limits.request_mb * MEGABYTE;
-    return require_json(exchange);
+    if (route->is_open)
+        return 0;
+    exchange->body_limit = route->takes_json ? key->limits.request_mb * MEGABYTE : 0;
+    if (!route->is_for_minting && tokens_refuse_minting_key(key, problem) < 0)
+        return PROBLEM;
+    return route->takes_json ? require_json(exchange) : 0;
 }
 
 static void admit(void *context, struct http_exchange *exchange)
@@ -192,6 +199,7 @@ void api_tick(struct api *api)
         record_keyless_sum(api);
     http_server_tick(api->server);
     file_store_expire(api->files);
+    pipeline_tick(api->pipeline);
 }
 
 void api_stop(struct api *api)

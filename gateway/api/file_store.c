@@ -164,3 +164,8 @@ const struct returned_file *file_store_get(struct file_store *store, const char 
     pthread_mutex_unlock(&store->lock);
     return file;
 }
+
+const struct file_set *file_store_files(const struct stored_run *run)
+{
+    return &run->files;
+}

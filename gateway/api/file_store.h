@@ -20,6 +20,7 @@ MUST_CHECK int file_store_put(struct file_store *store, const char *owner, const
 /* NULL unless that owner's run has that file. Release `*run` when done with it. */
 const struct returned_file *file_store_get(struct file_store *store, const char *owner, const char *run_id,
                                            const char *name, struct stored_run **run);
+const struct file_set *file_store_files(const struct stored_run *run);
 void file_store_release(void *stored_run);
 
 /* Frees what has outlived its time. */

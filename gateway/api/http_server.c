@@ -78,7 +78,8 @@ void http_respond(struct http_exchange *exchange, unsigned status, const char *m
     own->response = MHD_create_response_from_buffer_with_free_callback_cls(len, (void *)data, release, owner);
     if (!own->response)
         release(owner);
-    http_add_header(exchange, "Content-Type", media_type);
+    if (media_type)
+        http_add_header(exchange, "Content-Type", media_type);
     http_add_header(exchange, "X-Content-Type-Options", "nosniff");
     http_add_header(exchange, "Cache-Control", "no-store");
 }
@@ -247,6 +248,7 @@ static void on_request_end(void *context, struct MHD_Connection *link, void **st
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     buf_free(&exchange->public.body);
+    arena_free(&exchange->public.arena);
     atomic_fetch_sub(&server->held_bytes, exchange->held_bytes);
     server->requests--;
     free(exchange);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/buf.h"
+#include "gateway/base/arena.h"
 #include "gateway/base/problem.h"
 
 #include <stdbool.h>
@@ -14,7 +15,8 @@ struct http_exchange {
     const char *method;
     const char *path; /* still percent-encoded, and without its query */
     struct buf body;
-    int cancel_fd; /* readable once the client hangs up or the server stops; set for `answer` */
+    struct arena arena; /* lasts until the response is sent */
+    int cancel_fd;      /* readable once the client hangs up or the server stops; set for `answer` */
 
     /* Set by `admit`. */
     size_t body_limit;

@@ -1,6 +1,9 @@
 #include "gateway/api/routes.h"
 
 #include "gateway/base/percent.h"
+#include "gateway/run/flow.h"
+#include "gateway/run/tokens.h"
+#include "gateway/state/ledger.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -38,8 +41,10 @@ void route_respond_with_problem(struct http_exchange *exchange, const char *id)
         return;
     if (problem->code == PROBLEM_UNAUTHORIZED)
         http_add_header(exchange, "WWW-Authenticate", "Bearer");
-    if (problem->code == PROBLEM_BUSY)
-        http_add_header(exchange, "Retry-After", "1");
+    char seconds[16];
+    snprintf(seconds, sizeof seconds, "%u", problem_retry_after_s(problem->code));
+    if (seconds[0] != '0')
+        http_add_header(exchange, "Retry-After", seconds);
 }
 
 static int read_request(struct api *api, struct http_exchange *exchange, struct run *run)
@@ -64,7 +69,7 @@ static int respond_with_run(struct api *api, struct http_exchange *exchange, str
     AUTO_BUF struct buf reply = buf_with_limit(SIZE_MAX);
     if (run_write_reply(run, files_url, &reply) < 0 ||
         (run->output.files.count > 0 &&
-         file_store_put(api->files, run->key->name, run->id, &run->output.files) < 0))
+         file_store_put(api->files, run->key->credential, run->id, &run->output.files) < 0))
         return problem_no_memory(&exchange->problem);
     respond_with_buf(exchange, 200, "application/json", &reply);
     return 0;
@@ -108,11 +113,16 @@ int route_get_file(struct api *api, struct http_exchange *exchange)
     struct stored_run *run = NULL;
     const struct returned_file *file = NULL;
     if (id && percent_decode(&name, id_start + id_len + strlen("/files/")) == 0)
-        file = file_store_get(api->files, key->name, id, buf_text(&name), &run);
+        file = file_store_get(api->files, key->credential, id, buf_text(&name), &run);
     if (!file) {
         problem_set(&exchange->problem, PROBLEM_NOT_FOUND, "This key has no such file.");
         return problem_hint(&exchange->problem, "A run's files are kept for at most %d minutes.",
                             API_FILE_LIFETIME_MINUTES);
+    }
+    const char *source = file_store_files(run)->confidential_source;
+    if (source[0] && flow_mark(key, source, id, api->pipeline->ledger, &exchange->problem) < 0) {
+        file_store_release(run);
+        return pipeline_conceal(PROBLEM, &exchange->problem);
     }
     http_respond(exchange, 200, files_media_type(file), buf_text(&file->content), file->content.len,
                  file_store_release, run);
@@ -130,10 +140,17 @@ int route_get_sources(struct api *api, struct http_exchange *exchange)
 int route_get_info(struct api *api, struct http_exchange *exchange)
 {
     const struct key *key = exchange->caller;
+    struct mark mark;
+    struct transaction transaction = transaction_begin(api->pipeline->ledger, TRANSACTION_READ);
+    bool is_marked = ledger_find_mark(&transaction, key->credential, &mark);
+    if (transaction_end(&transaction, &exchange->problem) < 0)
+        return pipeline_conceal(PROBLEM, &exchange->problem);
     struct json_writer writer = {0};
     json_begin_object(&writer, NULL);
     json_put_text(&writer, "version", SLUIS_VERSION);
     json_put_text(&writer, "key", key->name);
+    json_put_text(&writer, "token", key->token_id);
+    json_put_boolean(&writer, "marked", is_marked);
     json_begin_array(&writer, "languages");
     json_put_text(&writer, NULL, "python");
     json_end(&writer);
@@ -142,6 +159,23 @@ int route_get_info(struct api *api, struct http_exchange *exchange)
     backend_describe(api->pipeline->backend, &writer);
     json_end(&writer);
     return respond_with_json(exchange, 200, "application/json", &writer);
+}
+
+int route_create_token(struct api *api, struct http_exchange *exchange)
+{
+    struct json_writer writer = {0};
+    if (tokens_mint(api->pipeline, exchange->caller, &exchange->body, &writer, &exchange->problem) < 0)
+        return PROBLEM;
+    return respond_with_json(exchange, 201, "application/json", &writer);
+}
+
+int route_delete_token(struct api *api, struct http_exchange *exchange)
+{
+    if (tokens_revoke(api->pipeline, exchange->caller, strrchr(exchange->path, '/') + 1, &exchange->problem) <
+        0)
+        return PROBLEM;
+    http_respond(exchange, 204, NULL, "", 0, free, NULL);
+    return 0;
 }
 
 int route_get_health(struct api *api, struct http_exchange *exchange)

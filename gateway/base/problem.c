@@ -2,6 +2,7 @@
 
 #include "common/utf8.h"
 #include "gateway/base/json_writer.h"
+#include "gateway/base/timestamp.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,12 +16,14 @@ static const struct {
     [PROBLEM_INVALID_REQUEST] = {"invalid_request", 400, "The request is not valid"},
     [PROBLEM_UNAUTHORIZED] = {"unauthorized", 401, "A valid key is needed"},
     [PROBLEM_DENIED] = {"denied", 403, "The policy does not allow this"},
+    [PROBLEM_FLOW_DENIED] = {"flow_denied", 403, "Confidential data may not go there"},
     [PROBLEM_NOT_FOUND] = {"not_found", 404, "Not found"},
     [PROBLEM_METHOD_NOT_ALLOWED] = {"method_not_allowed", 405, "The route does not take this method"},
     [PROBLEM_REQUEST_TOO_LARGE] = {"request_too_large", 413, "The request is too large"},
     [PROBLEM_INVALID_SQL] = {"invalid_sql", 422, "The SQL can't be run"},
     [PROBLEM_INPUT_TOO_LARGE] = {"input_too_large", 422, "The inputs are too large"},
     [PROBLEM_BUSY] = {"busy", 429, "The gateway is busy"},
+    [PROBLEM_BUDGET_SPENT] = {"budget_spent", 429, "The day's budget for results is spent"},
     [PROBLEM_CANCELLED] = {"cancelled", 503, "The request was cancelled"},
     [PROBLEM_SOURCE_FAILED] = {"source_failed", 502, "A source failed"},
     [PROBLEM_SOURCE_TIMEOUT] = {"source_timeout", 504, "A source took too long"},
@@ -69,6 +72,18 @@ const char *problem_code_name(enum problem_code code)
 unsigned problem_http_status(enum problem_code code)
 {
     return codes[code].http_status;
+}
+
+const char *problem_title(enum problem_code code)
+{
+    return codes[code].title;
+}
+
+unsigned problem_retry_after_s(enum problem_code code)
+{
+    if (code == PROBLEM_BUDGET_SPENT)
+        return (unsigned)((MS_PER_DAY - timestamp_now_ms() % MS_PER_DAY) / MS_PER_SECOND) + 1;
+    return code == PROBLEM_BUSY;
 }
 
 void problem_write_members(const struct problem *problem, struct json_writer *writer)

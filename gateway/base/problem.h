@@ -8,12 +8,14 @@ enum problem_code {
     PROBLEM_INVALID_REQUEST,
     PROBLEM_UNAUTHORIZED,
     PROBLEM_DENIED,
+    PROBLEM_FLOW_DENIED,
     PROBLEM_NOT_FOUND,
     PROBLEM_METHOD_NOT_ALLOWED,
     PROBLEM_REQUEST_TOO_LARGE,
     PROBLEM_INVALID_SQL,
     PROBLEM_INPUT_TOO_LARGE,
     PROBLEM_BUSY,
+    PROBLEM_BUDGET_SPENT,
     PROBLEM_CANCELLED,
     PROBLEM_SOURCE_FAILED,
     PROBLEM_SOURCE_TIMEOUT,
@@ -36,6 +38,7 @@ struct problem {
  * The arguments may point into `problem` itself. */
 #define problem_set(problem, code, ...) (problem_write_detail(problem, code, __VA_ARGS__), problem_result())
 #define problem_hint(problem, ...) (problem_write_hint(problem, __VA_ARGS__), problem_result())
+#define problem_invalid(problem, ...) problem_set(problem, PROBLEM_INVALID_REQUEST, __VA_ARGS__)
 #define problem_no_memory(problem) problem_set(problem, PROBLEM_INTERNAL, "The gateway is out of memory.")
 
 /* The macros let the static analyser see that the result is negative. */
@@ -52,6 +55,10 @@ void problem_blame_input(struct problem *problem, const char *input_name);
 
 const char *problem_code_name(enum problem_code code);
 unsigned problem_http_status(enum problem_code code);
+const char *problem_title(enum problem_code code);
+
+/* After how long the same request may succeed; 0 if waiting won't help. */
+unsigned problem_retry_after_s(enum problem_code code);
 
 /* Adds the members of RFC 9457, and code, hint and input, to an open object. */
 struct json_writer;

@@ -4,6 +4,7 @@
 #include "common/io.h"
 #include "gateway/backends/backend.h"
 #include "gateway/base/log.h"
+#include "gateway/cli/check_flow.h"
 #include "gateway/cli/cli.h"
 #include "gateway/policy/limit_table.h"
 #include "gateway/sources/catalog.h"
@@ -20,6 +21,7 @@ struct report {
     struct catalog *catalog;
     struct arena arena;
     struct buf text;
+    size_t warnings;
 };
 
 /* A database chooses its own names, so all that is printed is escaped. */
@@ -136,6 +138,7 @@ static int add_key(struct report *report, const struct key *key, const char *not
         return problem_no_memory(problem);
 
     add_text(report, "\n\nkey ", key->name);
+    buf_append_text(&report->text, key->mints ? " (only mints tokens)" : "");
     add_text(report, ": ", note);
     for (struct json_cursor item = json_cursor(sources); json_next(&item);)
         for (size_t i = 0; i < report->policy->source_count; i++)
@@ -143,6 +146,7 @@ static int add_key(struct report *report, const struct key *key, const char *not
                 add_source(report, &report->policy->sources[i], item.value);
     if (json_count(sources) == 0)
         buf_append_text(&report->text, "\n  no sources");
+    report->warnings += check_flow_describe(report->policy, key, &report->text);
     add_limits(report, key);
     return 0;
 }
@@ -162,6 +166,8 @@ static int print_report(struct report *report, const char *path, struct problem 
     if (r < 0)
         return r;
 
+    if (report->warnings > 0)
+        buf_printf(&report->text, "\n\nWarnings above: %zu.", report->warnings);
     r = buf_append_byte(&report->text, '\n');
     if (r == 0)
         r = io_write_all(STDOUT_FILENO, report->text.data, report->text.len);

@@ -12,7 +12,9 @@ enum {
 
 /* An option that wasn't given is NULL, but for `state`, which has a default wherever there is a home. */
 struct cli_options {
-    const char *policy, *state, *listen, *key, *output, *limit;
+    const char *policy, *state, *listen, *key, *output;
+    const char *limit, *token, *status, *source, *agent_id, *event, *since, *until, *head,
+        *before; /* of `audit` */
     bool json;
     const char *inputs[REQUEST_MAX_INPUTS];
     size_t input_count;
@@ -25,6 +27,7 @@ int command_run(const struct cli_options *options);
 int command_init(const struct cli_options *options);
 int command_check(const struct cli_options *options);
 int command_audit(const struct cli_options *options);
+int command_unmark(const struct cli_options *options);
 int command_ready(const struct cli_options *options);
 
 /* Tells the user, and gives EXIT_REFUSED. */

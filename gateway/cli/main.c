@@ -8,24 +8,38 @@
 #include <limits.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
-static const struct option long_options[] = {
-    {"policy", required_argument, NULL, 'p'}, {"state", required_argument, NULL, 's'},
-    {"listen", required_argument, NULL, 'l'}, {"key", required_argument, NULL, 'k'},
-    {"input", required_argument, NULL, 'i'},  {"output", required_argument, NULL, 'o'},
-    {"limit", required_argument, NULL, 'n'},  {"json", no_argument, NULL, 'j'},
-    {"help", no_argument, NULL, 'h'},         {NULL, 0, NULL, 0},
+#define TEXT_OPTION(name, letter, member)                                     \
+    {                                                                         \
+        name, letter, required_argument, offsetof(struct cli_options, member) \
+    }
+
+static const struct known_option {
+    const char *name;
+    int letter, has_argument;
+    size_t text_offset;
+} known_options[] = {
+    TEXT_OPTION("policy", 'p', policy), TEXT_OPTION("state", 's', state),
+    TEXT_OPTION("listen", 'l', listen), TEXT_OPTION("key", 'k', key),
+    TEXT_OPTION("output", 'o', output), TEXT_OPTION("limit", 'n', limit),
+    TEXT_OPTION("token", 'T', token),   TEXT_OPTION("status", 'S', status),
+    TEXT_OPTION("source", 'O', source), TEXT_OPTION("agent-id", 'A', agent_id),
+    TEXT_OPTION("event", 'E', event),   TEXT_OPTION("since", 'F', since),
+    TEXT_OPTION("until", 'U', until),   TEXT_OPTION("head", 'H', head),
+    TEXT_OPTION("before", 'B', before), {"input", 'i', required_argument, 0},
+    {"json", 'j', no_argument, 0},      {"help", 'h', no_argument, 0},
 };
 
 static const struct command {
     const char *name;
     int (*run)(const struct cli_options *options);
-    const char *options; /* by their letters in long_options */
+    const char *options; /* by their letters in known_options */
     bool needs_policy;
     size_t min_arguments, max_arguments;
     const char *usage, *summary;
@@ -39,8 +53,16 @@ static const struct command {
      "Write a starter policy and a key file."},
     {"check", command_check, "ps", true, 0, 0, "--policy FILE [--state DIR]",
      "Validate a policy, and print what each key can reach."},
-    {"audit", command_audit, "sn", false, 1, 2, "list [--limit N] | show ID | export  [--state DIR]",
-     "Read the audit log."},
+    {"audit", command_audit, "snkTSOAEFUHB", false, 1, 2,
+     "list [FILTER]... | export [FILTER]... | show ID | verify [--head HASH] | prune --before TIME  [--state "
+     "DIR]",
+     "Read the audit log, check its hash chain, or delete its oldest records. A FILTER is --key NAME, "
+     "--token ID,\n"
+     "    --agent-id TEXT, --source NAME, --status NAME, --event NAME, --since TIME, --until TIME or --limit "
+     "N.\n"
+     "    A TIME is 2026-01-31, 2026-01-31T09:00Z, or an age such as 15m, 12h or 7d."},
+    {"unmark", command_unmark, "ps", false, 1, 1, "[--policy FILE] [--state DIR] KEY",
+     "Clear the mark that a key got by asking for a confidential source."},
     {"ready", command_ready, "l", false, 0, 0, "[--listen HOST:PORT]",
      "Exit with 0 if the gateway there can run code, else with 1."},
 };
@@ -87,27 +109,19 @@ static int refuse_usage(const struct command *command, const char *what, const c
     return EXIT_REFUSED;
 }
 
-static const char **text_option(struct cli_options *options, int letter)
-{
-    const char **places[] = {&options->policy, &options->state,  &options->listen,
-                             &options->key,    &options->output, &options->limit};
-    static const char letters[] = "pslkon";
-    return places[strchr(letters, letter) - letters];
-}
-
-static int take_option(const struct command *command, const struct option *option,
+static int take_option(const struct command *command, const struct known_option *option,
                        struct cli_options *options)
 {
-    if (!strchr(command->options, option->val))
+    if (!strchr(command->options, option->letter))
         return refuse_usage(command, "this command has no option --", option->name);
-    if (option->val == 'j') {
+    if (option->letter == 'j') {
         options->json = true;
         return 0;
     }
-    if (option->val == 'i' && options->input_count == ARRAY_LEN(options->inputs))
+    if (option->letter == 'i' && options->input_count == ARRAY_LEN(options->inputs))
         return refuse_usage(command, "a run can't have this many of --", option->name);
-    const char **place =
-        option->val == 'i' ? &options->inputs[options->input_count++] : text_option(options, option->val);
+    const char **place = option->letter == 'i' ? &options->inputs[options->input_count++]
+                                               : (const char **)((char *)options + option->text_offset);
     if (*place || !optarg[0])
         return refuse_usage(command, *place ? "this is given twice: --" : "this needs a value: --",
                             option->name);
@@ -118,6 +132,10 @@ static int take_option(const struct command *command, const struct option *optio
 /* Gives an exit code, or -1 to go on. */
 static int parse_options(const struct command *command, int argc, char **argv, struct cli_options *options)
 {
+    struct option long_options[ARRAY_LEN(known_options) + 1] = {{0}};
+    for (size_t i = 0; i < ARRAY_LEN(known_options); i++)
+        long_options[i] = (struct option){known_options[i].name, known_options[i].has_argument, NULL,
+                                          known_options[i].letter};
     opterr = 0;
     for (int letter, index = 0; (letter = getopt_long(argc, argv, ":h", long_options, &index)) != -1;) {
         if (letter == 'h') {
@@ -127,7 +145,7 @@ static int parse_options(const struct command *command, int argc, char **argv, s
         if (letter == '?' || letter == ':')
             return refuse_usage(command,
                                 letter == '?' ? "unknown option " : "this needs a value: ", argv[optind - 1]);
-        if (take_option(command, &long_options[index], options) != 0)
+        if (take_option(command, &known_options[index], options) != 0)
             return EXIT_REFUSED;
     }
     options->arguments = argv + optind;

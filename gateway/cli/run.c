@@ -10,8 +10,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define invalid(problem, ...) problem_set(problem, PROBLEM_INVALID_REQUEST, __VA_ARGS__)
-
 static int read_script(struct run *run, const char *path, struct problem *problem)
 {
     uint64_t limit_mb = run->key->limits.request_mb;
@@ -22,9 +20,9 @@ static int read_script(struct run *run, const char *path, struct problem *proble
         return problem_set(problem, PROBLEM_REQUEST_TOO_LARGE,
                            "The script is larger than the request_mb limit of %" PRIu64 " MB.", limit_mb);
     if (r < 0)
-        return invalid(problem, "Can't read the script %s: %s.", path, strerror(-r));
+        return problem_invalid(problem, "Can't read the script %s: %s.", path, strerror(-r));
     if (!utf8_is_valid(code.data, code.len))
-        return invalid(problem, "The script %s is not valid UTF-8.", path);
+        return problem_invalid(problem, "The script %s is not valid UTF-8.", path);
     run->request.code = arena_copy(&run->request.arena, code.data, code.len);
     run->request.code_len = code.len;
     return run->request.code ? 0 : problem_no_memory(problem);
@@ -34,9 +32,9 @@ static int add_input(struct run_request *request, const char *argument, struct p
 {
     const char *equals = strchr(argument, '=');
     if (!equals || !equals[1])
-        return invalid(problem,
-                       "--input takes NAME=SPEC, where SPEC is an input object or a file's path; not \"%s\".",
-                       argument);
+        return problem_invalid(
+            problem, "--input takes NAME=SPEC, where SPEC is an input object or a file's path; not \"%s\".",
+            argument);
     const char *name = arena_copy(&request->arena, argument, (size_t)(equals - argument)), *spec = equals + 1;
     if (!name)
         return problem_no_memory(problem);

@@ -105,15 +105,18 @@ static void refuse_shared_secret(struct reader *reader, struct node node, const 
 static struct key plain_key(const struct policy *policy, const char *name)
 {
     static const char *const no_sources[] = {NULL};
-    return (struct key){
-        .name = name, .sources = {no_sources, 0}, .limits = policy->limits, .max_limits = policy->max_limits};
+    return (struct key){.name = name,
+                        .credential = name,
+                        .sources = {no_sources, 0},
+                        .limits = policy->limits,
+                        .max_limits = policy->max_limits};
 }
 
 void keys_read(struct reader *reader, struct node root, enum policy_key_secrets secrets,
                struct policy *policy)
 {
     static const char *const names[] = {"secret", "sha256",     "sources", "description",
-                                        "limits", "max_limits", NULL};
+                                        "limits", "max_limits", "mint",    NULL};
     policy->local_key = plain_key(policy, local_name);
     policy->local_key.all_sources = true;
 
@@ -126,6 +129,7 @@ void keys_read(struct reader *reader, struct node root, enum policy_key_secrets 
             reader_fault(reader, walk.item, "this name is reserved for the command line's built-in key");
         reader_object(reader, walk.item, names);
         key->description = reader_text(reader, reader_member(reader, walk.item, "description"));
+        key->mints = reader_flag(reader, reader_member(reader, walk.item, "mint"), false);
         read_reach(reader, reader_required(reader, walk.item, "sources"), policy, key);
         limits_read_key(reader, root, walk.item, key);
         read_credential(reader, walk.item, secrets, &key->secret_sha256);

@@ -28,6 +28,7 @@ struct http_endpoint {
     const char *path;    /* starts with '/'; each {name} is a parameter whose place is PARAM_IN_PATH */
     const char *records; /* a JSON Pointer */
     struct params params;
+    bool may_receive_confidential; /* its own word, else its source's */
 };
 
 struct http_source {
@@ -67,19 +68,37 @@ enum source_type {
     SOURCE_SQLITE
 };
 
+/* All that a run on a results-only source may return. */
+struct release_rule {
+    uint64_t max_bytes, bytes_per_day;
+    const struct param_schema *schema; /* NULL for any value */
+};
+
+enum {
+    /* What each request pays besides its result, for its status, error and line. */
+    RELEASE_OVERHEAD_BYTES = 8
+};
+
 struct source {
     const char *name;
     const char *description;
     const char *where; /* "policy.json:12: sources.shop", to start a message about it */
     enum source_type type;
+    bool is_confidential;
+    bool may_receive_confidential;      /* always, for a source on this machine's own disk */
+    const struct release_rule *release; /* NULL unless it is results-only */
     union {
         struct http_source http;
         struct sql_source sql;
     };
 };
 
+/* A key of the policy, or a token: a copy of the key that minted it, with fewer rights. */
 struct key {
     const char *name;
+    const char *credential; /* what marks, files and sessions belong to: the name, or "token:ID" */
+    const char *token_id;
+    bool mints; /* then it can do nothing else */
     const char *description;
     struct sha256_hex secret_sha256;
     bool all_sources;
@@ -130,6 +149,7 @@ struct policy {
     struct evaluator_policy evaluator;
     struct server_policy server;
     bool audit_code_preview;
+    uint64_t audit_retention_days; /* 0 keeps all */
     struct limits limits;
     struct limits max_limits;
     const struct guarded_file *guarded_files;
@@ -157,4 +177,15 @@ const struct key *policy_authenticate(const struct policy *policy, const char *s
 const struct key *policy_find_key(const struct policy *policy, const char *name);
 
 bool policy_key_reaches(const struct key *key, const struct source *source);
+
+/* By name, or NULL. */
+const struct source *policy_find_source(const struct policy *policy, const char *name);
+const struct http_endpoint *policy_find_endpoint(const struct source *source, const char *name);
+
+/* Whether a marked credential may use the source, or this endpoint of it. */
+bool policy_may_receive_confidential(const struct source *source, const char *endpoint_name);
+
+/* Adds a source's flow rules to an open object, as its callers may know them. */
+void policy_write_flow(const struct source *source, struct json_writer *writer);
+
 const char *policy_source_type_name(enum source_type type);

@@ -93,6 +93,36 @@ static int check_items(const struct param_schema *items, struct json list, struc
     return 0;
 }
 
+static int check_list(const struct param_schema *schema, struct json list, struct check *check)
+{
+    size_t count = json_count(list);
+    if (count < schema->min_items || count > schema->max_items)
+        return refuse(check, "has too %s items", count < schema->min_items ? "few" : "many");
+    return schema->items ? check_items(schema->items, list, check) : 0;
+}
+
+static int check_member(const struct param_schema *schema, const struct json_cursor *member,
+                        struct check *check)
+{
+    for (size_t i = 0; i < schema->property_count; i++)
+        if (json_string_is(member->key, schema->properties[i].name))
+            return check_value(schema->properties[i].schema, member->value, check);
+    if (schema->refuses_other_members)
+        return refuse(check, "has a member that isn't listed");
+    return schema->other_members ? check_value(schema->other_members, member->value, check) : 0;
+}
+
+static int check_object(const struct param_schema *schema, struct json object, struct check *check)
+{
+    for (size_t i = 0; i < schema->property_count; i++)
+        if (schema->properties[i].is_required && !json_member(object, schema->properties[i].name).text)
+            return refuse(check, "lacks a required member");
+    int r = 0;
+    for (struct json_cursor member = json_cursor(object); r == 0 && json_next(&member);)
+        r = check_member(schema, &member, check);
+    return r;
+}
+
 static bool scalars_equal(struct json left, struct json right)
 {
     enum json_type type = json_type(left);
@@ -120,6 +150,8 @@ static int check_choice(struct json choices, struct json value, struct check *ch
 static int check_value(const struct param_schema *schema, struct json value, struct check *check)
 {
     enum json_type type = json_type(value);
+    if (type == JSON_NULL && schema->allows_null)
+        return 0;
     if (!(types[schema->type].json_types & BIT(type)))
         return refuse(check, "must be %s, not %s", types[schema->type].name, json_type_name(type));
     if (schema->choices.text && check_choice(schema->choices, value, check) < 0)
@@ -128,7 +160,9 @@ static int check_value(const struct param_schema *schema, struct json value, str
         return check_number(schema, value, check);
     if (type == JSON_STRING)
         return check_string(schema, value, check);
-    return schema->items ? check_items(schema->items, value, check) : 0;
+    if (type == JSON_ARRAY)
+        return check_list(schema, value, check);
+    return type == JSON_OBJECT ? check_object(schema, value, check) : 0;
 }
 
 int schema_check(const struct param_schema *schema, struct json value, struct schema_misfit *misfit)

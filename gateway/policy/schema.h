@@ -1,4 +1,4 @@
-/* The part of JSON Schema that a parameter may use. */
+/* The part of JSON Schema that a parameter or a released result may use. */
 #pragma once
 
 #include "common/buf.h"
@@ -15,6 +15,12 @@ enum schema_type {
     SCHEMA_SCALAR /* no `type`: a string, a number or a boolean */
 };
 
+struct schema_property {
+    const char *name;
+    const struct param_schema *schema;
+    bool is_required;
+};
+
 struct param_schema {
     struct json written; /* the whole schema */
     enum schema_type type;
@@ -24,6 +30,14 @@ struct param_schema {
     bool has_format;
     size_t format;
     const struct param_schema *items; /* NULL for any */
+
+    /* Only a result's schema can narrow these. */
+    bool allows_null;
+    uint64_t min_items, max_items;
+    const struct schema_property *properties;
+    size_t property_count;
+    bool refuses_other_members;
+    const struct param_schema *other_members; /* NULL for any */
 };
 
 /* Why a value doesn't fit, such as "is above the maximum of 10". It never repeats the value. */

@@ -20,6 +20,11 @@ void sources_read(struct reader *reader, struct node root, struct policy *policy
 void http_source_read(struct reader *reader, struct node node, struct source *source);
 void sql_source_read(struct reader *reader, struct node node, struct source *source);
 
+/* Before the part of the source's own type. */
+void flow_read_source(struct reader *reader, struct node node, struct source *source);
+void flow_read_endpoint(struct reader *reader, struct node node, const struct source *source,
+                        struct http_endpoint *endpoint);
+
 struct params params_read_query(struct reader *reader, struct node node);
 
 /* `path` is the endpoint's, and its {names} decide which parameters are in it. */

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    DEFAULT_POOL = 4
+    DEFAULT_POOL = 4,
+    MOST_RETENTION_DAYS = 36500
 };
 
 static const char *read_module(struct reader *reader, struct node node)
@@ -138,7 +139,7 @@ static void read_server(struct reader *reader, struct node node, struct server_p
 
 void settings_read(struct reader *reader, struct node root, struct policy *policy)
 {
-    static const char *const audit_keys[] = {"code_preview", NULL};
+    static const char *const audit_keys[] = {"code_preview", "retention_days", NULL};
     read_evaluator(reader, reader_member(reader, root, "evaluator"), policy->limits.concurrency,
                    &policy->evaluator);
     read_server(reader, reader_member(reader, root, "server"), &policy->server);
@@ -146,4 +147,6 @@ void settings_read(struct reader *reader, struct node root, struct policy *polic
     struct node audit = reader_member(reader, root, "audit");
     reader_object(reader, audit, audit_keys);
     policy->audit_code_preview = reader_flag(reader, reader_member(reader, audit, "code_preview"), true);
+    policy->audit_retention_days =
+        reader_count(reader, reader_member(reader, audit, "retention_days"), 1, MOST_RETENTION_DAYS, 0);
 }

@@ -102,7 +102,8 @@ static void refuse_unfilled(struct reader *reader, struct node path_node, const 
 
 static void read_endpoint(struct reader *reader, struct node node, struct http_endpoint *endpoint)
 {
-    static const char *const keys[] = {"method", "path", "description", "records", "params", NULL};
+    static const char *const keys[] = {
+        "method", "path", "description", "records", "params", "may_receive_confidential", NULL};
     static const char *const methods[] = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", NULL};
     endpoint->name = reader_name(reader, node);
     reader_object(reader, node, keys);
@@ -128,8 +129,10 @@ void http_source_read(struct reader *reader, struct node node, struct source *so
 
     struct node all = reader_required(reader, node, "endpoints");
     struct http_endpoint *endpoints = reader_array_for(reader, all, sizeof *endpoints, &http->endpoint_count);
-    for (struct walk walk = reader_walk(all); endpoints && reader_next(reader, &walk);)
+    for (struct walk walk = reader_walk(all); endpoints && reader_next(reader, &walk);) {
         read_endpoint(reader, walk.item, &endpoints[walk.index]);
+        flow_read_endpoint(reader, walk.item, source, &endpoints[walk.index]);
+    }
     http->endpoints = endpoints;
     read_headers(reader, reader_member(reader, node, "headers"), http);
 }

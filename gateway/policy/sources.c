@@ -1,8 +1,11 @@
 /* What every source has, and which reader takes the rest. */
 #include "gateway/policy/sections.h"
 
-#define COMMON_KEYS "type", "description"
-#define HTTP_KEYS "base_url", "headers", "allow_private_addresses", "ca_file", "endpoints"
+#include <string.h>
+
+#define COMMON_KEYS "type", "description", "confidential", "release"
+#define HTTP_KEYS \
+    "base_url", "headers", "allow_private_addresses", "ca_file", "endpoints", "may_receive_confidential"
 #define SQLITE_KEYS "path", "tables", "queries"
 
 static const char *const type_names[] = {[SOURCE_HTTP] = "http", [SOURCE_SQLITE] = "sqlite", NULL};
@@ -33,6 +36,7 @@ static void read_source(struct reader *reader, struct node node, struct source *
     if (!reader_object(reader, node, types[source->type].keys))
         return;
     source->description = reader_text(reader, reader_member(reader, node, "description"));
+    flow_read_source(reader, node, source);
     types[source->type].read(reader, node, source);
 }
 
@@ -43,4 +47,20 @@ void sources_read(struct reader *reader, struct node root, struct policy *policy
     for (struct walk walk = reader_walk(all); sources && reader_next(reader, &walk);)
         read_source(reader, walk.item, &sources[walk.index]);
     policy->sources = sources;
+}
+
+const struct source *policy_find_source(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->source_count; i++)
+        if (strcmp(policy->sources[i].name, name) == 0)
+            return &policy->sources[i];
+    return NULL;
+}
+
+const struct http_endpoint *policy_find_endpoint(const struct source *source, const char *name)
+{
+    for (size_t i = 0; name && source->type == SOURCE_HTTP && i < source->http.endpoint_count; i++)
+        if (strcmp(source->http.endpoints[i].name, name) == 0)
+            return &source->http.endpoints[i];
+    return NULL;
 }

@@ -2,17 +2,28 @@
 
 #include "common/clock.h"
 #include "gateway/base/log.h"
+#include "gateway/base/timestamp.h"
+#include "gateway/run/flow.h"
 #include "gateway/run/record.h"
+#include "gateway/run/tokens.h"
+#include "gateway/state/ledger.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+
+enum {
+    PRUNE_INTERVAL_MS = 3600 * 1000
+};
 
 int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const char *state_folder,
                   struct problem *problem)
 {
     *pipeline = (struct pipeline){.policy = policy, .state_folder = state_folder};
     slots_init(&pipeline->slots, policy->limits.concurrency, policy->limits.queue);
-    return audit_open(state_folder, AUDIT_WRITE, &pipeline->audit, problem);
+    if (audit_open(state_folder, DATABASE_CREATE, &pipeline->audit, problem) < 0)
+        return PROBLEM;
+    return ledger_open(state_folder, DATABASE_CREATE, &pipeline->ledger, problem);
 }
 
 int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct problem *problem)
@@ -25,25 +36,43 @@ int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct probl
 
 void pipeline_close(struct pipeline *pipeline)
 {
-    audit_close(pipeline->audit);
+    database_close(pipeline->audit);
+    database_close(pipeline->ledger);
     catalog_close(pipeline->catalog);
     backend_stop(pipeline->backend);
     *pipeline = (struct pipeline){0};
 }
 
-static int record(struct pipeline *pipeline, const struct run *run, const char *status,
-                  struct problem *problem)
+void pipeline_tick(struct pipeline *pipeline)
 {
-    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
-    if (record_write(run, pipeline->policy, status, &text) < 0)
-        return problem_no_memory(problem);
-    if (audit_put(pipeline->audit, run->id, text.data, text.len, problem) == 0)
-        return 0;
+    int64_t kept_ms = (int64_t)pipeline->policy->audit_retention_days * MS_PER_DAY, deleted = 0;
+    if (kept_ms == 0 || clock_now_ns() < pipeline->next_prune_ns)
+        return;
+    struct problem problem;
+    int r = audit_prune(pipeline->audit, timestamp_now_ms() - kept_ms, &deleted, &problem);
+    if (r < 0)
+        log_problem(&problem);
+    if (r <= 0)
+        pipeline->next_prune_ns = clock_deadline_ns(PRUNE_INTERVAL_MS);
+}
+
+int pipeline_conceal(int result, struct problem *problem)
+{
+    if (result >= 0 || problem->code != PROBLEM_AUDIT_UNAVAILABLE)
+        return result;
     /* The cause has the gateway's paths in it, so it goes to the operator alone. */
     log_problem(problem);
     problem_set(problem, PROBLEM_AUDIT_UNAVAILABLE,
-                "The audit log can't be written, so the request is refused.");
+                "The audit log or the gateway's other state can't be written, so the request is refused.");
     return problem_hint(problem, "The gateway's own log has the cause.");
+}
+
+static int record(struct pipeline *pipeline, const struct run *run, const char *status,
+                  struct problem *problem)
+{
+    struct json_writer writer = {0};
+    record_write(run, pipeline->policy, status, &writer);
+    return pipeline_conceal(audit_put(pipeline->audit, run->id, &writer, problem), problem);
 }
 
 void pipeline_record_refusal(struct pipeline *pipeline, const struct run *run, const struct problem *problem)
@@ -53,11 +82,12 @@ void pipeline_record_refusal(struct pipeline *pipeline, const struct run *run, c
         log_line("request %s ended as %s, which is not on record", run->id, problem_code_name(problem->code));
 }
 
-static int take_slot(struct pipeline *pipeline, struct run *run, struct problem *problem)
+static int take_slot(struct pipeline *pipeline, struct run *run, struct slot *slot, struct problem *problem)
 {
     const struct limits *limits = &pipeline->policy->limits;
     uint64_t began_ns = clock_now_ns();
-    int r = slots_take(&pipeline->slots, run->cancel_fd);
+    *slot = (struct slot){.credential = run->key->credential, .runs_alone = run_is_results_only(run)};
+    int r = slots_take(&pipeline->slots, slot, run->cancel_fd);
     run->queue_ns = clock_now_ns() - began_ns;
     if (r == 0)
         return 0;
@@ -66,9 +96,9 @@ static int take_slot(struct pipeline *pipeline, struct run *run, struct problem 
     if (r != -EBUSY)
         return problem_set(problem, PROBLEM_INTERNAL, "Can't wait in the queue: %s.", strerror(-r));
     problem_set(problem, PROBLEM_BUSY,
-                "The gateway is at its concurrency limit of %" PRIu64 ", and its queue of %" PRIu64
-                " is full.",
-                limits->concurrency, limits->queue);
+                "The request can't start yet, and the gateway's queue of %" PRIu64
+                " is full. Its concurrency limit is %" PRIu64 ".",
+                limits->queue, limits->concurrency);
     return problem_hint(problem, "Try again in a moment.");
 }
 
@@ -76,8 +106,9 @@ static int fetch(struct pipeline *pipeline, struct run *run, struct problem *pro
 {
     uint64_t began_ns = clock_now_ns(), timeout_ms = run->limits.fetch_timeout_ms;
     struct fetch_bounds bounds = {clock_deadline_ns(timeout_ms), timeout_ms, run->cancel_fd};
-    if (run_check_inputs(run, &bounds, problem) < 0 || record(pipeline, run, "started", problem) < 0 ||
-        run_fetch_inputs(run, &bounds, problem) < 0)
+    if (run_check_inputs(run, &bounds, problem) < 0 ||
+        pipeline_conceal(flow_admit(run, pipeline->ledger, problem), problem) < 0 ||
+        record(pipeline, run, "started", problem) < 0 || run_fetch_inputs(run, &bounds, problem) < 0)
         return PROBLEM;
     run->fetch_ns = clock_now_ns() - began_ns;
     return 0;
@@ -97,11 +128,20 @@ static int compute(struct pipeline *pipeline, struct run *run, struct problem *p
     return r < 0 ? r : run_judge(run, problem);
 }
 
+static int approve(struct pipeline *pipeline, struct run *run, struct problem *problem)
+{
+    if (tokens_refuse_minting_key(run->key, problem) < 0 ||
+        limits_for_request(run->request.limits, &run->key->limits, &run->key->max_limits, &run->limits,
+                           problem) < 0 ||
+        run_approve_inputs(run, pipeline->catalog, problem) < 0)
+        return PROBLEM;
+    return pipeline_conceal(flow_check(run, pipeline->ledger, problem), problem);
+}
+
 static int admit_and_run(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
-    if (limits_for_request(run->request.limits, &run->key->limits, &run->key->max_limits, &run->limits,
-                           problem) < 0 ||
-        run_approve_inputs(run, pipeline->catalog, problem) < 0 || take_slot(pipeline, run, problem) < 0)
+    struct slot slot;
+    if (approve(pipeline, run, problem) < 0 || take_slot(pipeline, run, &slot, problem) < 0)
         return PROBLEM;
     /* Data is fetched only with a slot, so the slots also bound the memory that inputs take. */
     int r = fetch(pipeline, run, problem);
@@ -109,15 +149,32 @@ static int admit_and_run(struct pipeline *pipeline, struct run *run, struct prob
         r = compute(pipeline, run, problem);
     for (size_t i = 0; i < run->request.input_count; i++)
         staged_input_close(&run->inputs[i].staged);
-    slots_give_back(&pipeline->slots);
+    if (r == 0 && run_is_results_only(run))
+        r = run_release(run, problem);
+    if (r < 0)
+        run->verdict = (struct run_verdict){0};
+    /* Still in its slot, so that the next run finds the budget settled. */
+    struct problem unsettled;
+    if (pipeline_conceal(flow_settle(run, pipeline->ledger, &unsettled), &unsettled) < 0) {
+        *problem = unsettled;
+        r = PROBLEM;
+    }
+    slots_give_back(&pipeline->slots, &slot);
     return r;
 }
 
 int pipeline_run(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
-    if (admit_and_run(pipeline, run, problem) == 0)
+    struct file_set *files = &run->output.files;
+    if (admit_and_run(pipeline, run, problem) == 0) {
+        if (run->flow.confidential_source)
+            snprintf(files->confidential_source, sizeof files->confidential_source, "%s",
+                     run->flow.confidential_source);
         return record(pipeline, run, run_status_name(run->verdict.status), problem);
-    if (problem->code != PROBLEM_AUDIT_UNAVAILABLE)
-        pipeline_record_refusal(pipeline, run, problem);
+    }
+    /* Also after audit_unavailable, since it may be only the ledger that failed. */
+    pipeline_record_refusal(pipeline, run, problem);
+    if (run_is_results_only(run) && run->flow.is_admitted)
+        run_release_problem(problem);
     return PROBLEM;
 }

@@ -3,13 +3,13 @@
 
 #include "gateway/run/run.h"
 #include "gateway/run/slots.h"
-#include "gateway/state/audit.h"
 
 struct pipeline {
     const struct policy *policy;
     struct catalog *catalog;
     const char *state_folder;
-    struct audit *audit;
+    struct database *audit, *ledger;
+    uint64_t next_prune_ns;
     struct backend *backend;
     struct slots slots;
 };
@@ -29,3 +29,9 @@ MUST_CHECK int pipeline_run(struct pipeline *pipeline, struct run *run, struct p
 
 /* Records a request that a door couldn't authenticate or read. */
 void pipeline_record_refusal(struct pipeline *pipeline, const struct run *run, const struct problem *problem);
+
+/* Passes `result` on. If the state failed, it logs why and leaves a problem that a caller may see. */
+int pipeline_conceal(int result, struct problem *problem);
+
+/* Housekeeping, from one thread. Call it every second or so. */
+void pipeline_tick(struct pipeline *pipeline);

@@ -14,15 +14,6 @@ enum {
     ASKED_MIN_BYTES = 64
 };
 
-static void write_time(struct json_writer *writer, const struct timespec *time)
-{
-    struct tm parts;
-    char text[64];
-    size_t len = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&time->tv_sec, &parts));
-    snprintf(text + len, sizeof text - len, ".%03ldZ", time->tv_nsec / (long)NS_PER_MS);
-    json_put_text(writer, "time", text);
-}
-
 static void write_hash(struct json_writer *writer, const char *key, const char *data, size_t len)
 {
     struct sha256_hex hash = {0};
@@ -105,31 +96,28 @@ static uint64_t output_bytes(const struct run_output *output)
     return bytes;
 }
 
-int record_write(const struct run *run, const struct policy *policy, const char *status, struct buf *out)
+void record_write(const struct run *run, const struct policy *policy, const char *status,
+                  struct json_writer *writer)
 {
     const struct run_request *request = &run->request;
     const char *result_sha256 = run->verdict.result_sha256.text;
-    struct json_writer writer = {0};
-    json_begin_object(&writer, NULL);
-    json_put_text(&writer, "id", run->id);
-    write_time(&writer, &run->time);
-    json_put_text(&writer, "key", run->key ? run->key->name : NULL);
-    json_put_text(&writer, "agent_id", request->agent_id);
-    json_put_null(&writer, "session_id");
-    write_hash(&writer, "code_sha256", request->code, request->code_len);
+    const struct audit_heading heading = {run->id, run->time_ms, "run", run->key ? run->key->name : NULL,
+                                          run->key ? run->key->token_id : NULL};
+    audit_begin_record(writer, &heading, status);
+    json_put_text(writer, "agent_id", request->agent_id);
+    json_put_null(writer, "session_id");
+    write_hash(writer, "code_sha256", request->code, request->code_len);
     if (request->code && policy->audit_code_preview)
-        json_put_bytes(&writer, "code_preview", request->code,
+        json_put_bytes(writer, "code_preview", request->code,
                        utf8_prefix_len(request->code, request->code_len, PREVIEW_CHARS));
     else
-        json_put_null(&writer, "code_preview");
-    json_put_text(&writer, "policy_sha256", policy->sha256.text);
-    write_inputs(&writer, run);
-    json_put_text(&writer, "status", status);
+        json_put_null(writer, "code_preview");
+    json_put_text(writer, "policy_sha256", policy->sha256.text);
+    write_inputs(writer, run);
     if (run->stands_for > 0)
-        json_put_integer(&writer, "requests", (int64_t)run->stands_for);
-    json_put_ms(&writer, "duration_ms", clock_now_ns() - run->began_ns);
-    json_put_integer(&writer, "output_bytes", (int64_t)output_bytes(&run->output));
-    json_put_text(&writer, "result_sha256", result_sha256[0] ? result_sha256 : NULL);
-    json_end(&writer);
-    return json_finish(&writer, out);
+        json_put_integer(writer, "requests", (int64_t)run->stands_for);
+    json_put_ms(writer, "duration_ms", clock_now_ns() - run->began_ns);
+    json_put_integer(writer, "output_bytes", (int64_t)output_bytes(&run->output));
+    json_put_text(writer, "result_sha256", result_sha256[0] ? result_sha256 : NULL);
+    json_end(writer);
 }

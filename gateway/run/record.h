@@ -5,5 +5,5 @@
 #include "gateway/run/run.h"
 
 /* `status` is "started", the run's status, or a refusal's code. */
-MUST_CHECK int record_write(const struct run *run, const struct policy *policy, const char *status,
-                            struct buf *out);
+void record_write(const struct run *run, const struct policy *policy, const char *status,
+                  struct json_writer *writer);

@@ -74,7 +74,7 @@ static void write_files(struct json_writer *writer, const struct file_set *set, 
 static void write_inputs(struct json_writer *writer, const struct run *run)
 {
     json_begin_object(writer, "inputs");
-    for (size_t i = 0; i < run->request.input_count; i++) {
+    for (size_t i = 0; !run_is_results_only(run) && i < run->request.input_count; i++) {
         json_begin_object(writer, run->inputs[i].spec->name);
         run_write_input_facts(&run->inputs[i], writer);
         json_end(writer);
@@ -84,6 +84,10 @@ static void write_inputs(struct json_writer *writer, const struct run *run)
 
 static void write_timing(struct json_writer *writer, const struct run *run)
 {
+    if (run_is_results_only(run)) {
+        json_put_null(writer, "timing_ms");
+        return;
+    }
     json_begin_object(writer, "timing_ms");
     json_put_ms(writer, "queue", run->queue_ns);
     json_put_ms(writer, "fetch", run->fetch_ns);
@@ -113,6 +117,8 @@ int run_write_reply(const struct run *run, const char *files_url, struct buf *ou
     write_files(&writer, &run->output.files, files_url);
     write_inputs(&writer, run);
     write_timing(&writer, run);
+    if (run_is_results_only(run))
+        json_put_boolean(&writer, "results_only", true);
     json_end(&writer);
     return json_finish(&writer, out);
 }

@@ -2,15 +2,13 @@
 
 #include "common/utf8.h"
 #include "gateway/base/names.h"
+#include "gateway/run/fields.h"
 
 #include <string.h>
 
 enum {
-    AGENT_ID_MAX_BYTES = 256,
-    QUOTED_MAX_CHARS = 80
+    AGENT_ID_MAX_BYTES = 256
 };
-
-#define invalid(problem, ...) problem_set(problem, PROBLEM_INVALID_REQUEST, __VA_ARGS__)
 
 static const char input_examples[] =
     "An input is {\"source\": ..., \"sql\": ...}, {\"source\": ..., \"query\": ...}, "
@@ -24,60 +22,10 @@ int request_parse_json(const char *what, const char *text, size_t len, struct js
     if (r == -ENOMEM)
         return problem_no_memory(problem);
     if (r < 0)
-        return invalid(problem, "%s is not valid JSON: %s (line %u, column %u%s%s).", what, fault.message,
-                       fault.line, fault.column, fault.path[0] ? ", at " : "", fault.path);
+        return problem_invalid(problem, "%s is not valid JSON: %s (line %u, column %u%s%s).", what,
+                               fault.message, fault.line, fault.column, fault.path[0] ? ", at " : "",
+                               fault.path);
     return 0;
-}
-
-/* Many clients write null for a field that they leave out. */
-static struct json optional(struct json object, const char *name)
-{
-    struct json value = json_member(object, name);
-    return json_type(value) == JSON_NULL ? (struct json){0} : value;
-}
-
-static int require_type(struct json value, enum json_type type, const char *name, struct problem *problem)
-{
-    if (json_type(value) == type)
-        return 0;
-    return invalid(problem, "%s must be %s, not %s.", name, json_type_name(type),
-                   json_type_name(json_type(value)));
-}
-
-static int refuse_unknown_keys(struct json object, const char *const *known, struct problem *problem)
-{
-    struct json key = json_unknown_key(object, known);
-    if (!key.text)
-        return 0;
-    AUTO_BUF struct buf name = buf_with_limit(MEGABYTE);
-    AUTO_BUF struct buf list = buf_with_limit(MEGABYTE);
-    buf_append(&name, key.text + 1, utf8_prefix_len(key.text + 1, key.len - 2, QUOTED_MAX_CHARS));
-    names_join(&list, known);
-    invalid(problem, "The key \"%s\" is not known here.", buf_text(&name));
-    return problem_hint(problem, "The nearest is \"%s\". The keys are: %s.",
-                        names_nearest(buf_text(&name), known), buf_text(&list));
-}
-
-static int read_text(struct arena *arena, struct json value, const char *name, const char **out,
-                     struct problem *problem)
-{
-    if (!value.text)
-        return 0;
-    int r = json_text(value, arena, out);
-    if (r == -EINVAL)
-        return require_type(value, JSON_STRING, name, problem);
-    if (r == -EILSEQ)
-        return invalid(problem, "%s must not hold a NUL character.", name);
-    return r < 0 ? problem_no_memory(problem) : 0;
-}
-
-static int read_bytes(struct arena *arena, struct json value, const char *name, const char **data,
-                      size_t *len, struct problem *problem)
-{
-    if (require_type(value, JSON_STRING, name, problem) < 0)
-        return PROBLEM;
-    *data = json_bytes(value, arena, len);
-    return *data ? 0 : problem_no_memory(problem);
 }
 
 static int read_format(struct input_spec *input, struct json value, struct problem *problem)
@@ -91,7 +39,7 @@ static int read_format(struct input_spec *input, struct json value, struct probl
             return 0;
         }
     }
-    return invalid(problem, "format must be csv, tsv, json, jsonl, text or bytes.");
+    return problem_invalid(problem, "format must be csv, tsv, json, jsonl, text or bytes.");
 }
 
 static int read_source_input(struct arena *arena, struct input_spec *input, struct json spec,
@@ -99,17 +47,19 @@ static int read_source_input(struct arena *arena, struct input_spec *input, stru
 {
     struct source_ask *ask = &input->ask;
     input->origin = INPUT_FROM_SOURCE;
-    ask->params = optional(spec, "params");
-    if (read_text(arena, json_member(spec, "source"), "source", &input->source, problem) < 0 ||
-        read_text(arena, optional(spec, "sql"), "sql", &ask->sql, problem) < 0 ||
-        read_text(arena, optional(spec, "query"), "query", &ask->query, problem) < 0 ||
-        read_text(arena, optional(spec, "endpoint"), "endpoint", &ask->endpoint, problem) < 0)
+    ask->params = field_optional(spec, "params");
+    if (field_read_text(arena, json_member(spec, "source"), "source", &input->source, problem) < 0 ||
+        field_read_text(arena, field_optional(spec, "sql"), "sql", &ask->sql, problem) < 0 ||
+        field_read_text(arena, field_optional(spec, "query"), "query", &ask->query, problem) < 0 ||
+        field_read_text(arena, field_optional(spec, "endpoint"), "endpoint", &ask->endpoint, problem) < 0)
         return PROBLEM;
     if ((ask->sql != NULL) + (ask->query != NULL) + (ask->endpoint != NULL) != 1) {
-        invalid(problem, "An input from a source needs exactly one of sql, query and endpoint.");
+        problem_invalid(problem, "An input from a source needs exactly one of sql, query and endpoint.");
         return problem_hint(problem, "%s", input_examples);
     }
-    return input->has_format && !ask->endpoint ? invalid(problem, "The rows of a query take no format.") : 0;
+    return input->has_format && !ask->endpoint
+               ? problem_invalid(problem, "The rows of a query take no format.")
+               : 0;
 }
 
 static int read_json_input(struct arena *arena, struct input_spec *input, struct json spec,
@@ -125,7 +75,7 @@ static int read_json_input(struct arena *arena, struct input_spec *input, struct
 static int read_text_input(struct arena *arena, struct input_spec *input, struct json spec,
                            struct problem *problem)
 {
-    return read_bytes(arena, json_member(spec, "text"), "text", &input->data, &input->len, problem);
+    return field_read_bytes(arena, json_member(spec, "text"), "text", &input->data, &input->len, problem);
 }
 
 static int read_base64_input(struct arena *arena, struct input_spec *input, struct json spec,
@@ -134,12 +84,12 @@ static int read_base64_input(struct arena *arena, struct input_spec *input, stru
     AUTO_ARENA struct arena scratch = {0};
     const char *text = NULL;
     size_t len = 0;
-    if (read_bytes(&scratch, json_member(spec, "base64"), "base64", &text, &len, problem) < 0)
+    if (field_read_bytes(&scratch, json_member(spec, "base64"), "base64", &text, &len, problem) < 0)
         return PROBLEM;
     AUTO_BUF struct buf decoded = buf_with_limit(len);
     int r = base64_decode(text, len, &decoded);
     if (r == -EINVAL)
-        return invalid(problem, "base64 holds text that is not base64.");
+        return problem_invalid(problem, "base64 holds text that is not base64.");
     input->data = buf_text(&decoded);
     input->len = decoded.len;
     if (r == 0)
@@ -168,12 +118,12 @@ static int read_input(struct arena *arena, struct input_spec *input, struct json
             continue;
         input->origin = INPUT_FROM_REQUEST;
         input->format = form->format;
-        if (refuse_unknown_keys(spec, form->keys, problem) < 0 ||
-            read_format(input, optional(spec, "format"), problem) < 0)
+        if (field_refuse_unknown(spec, form->keys, problem) < 0 ||
+            read_format(input, field_optional(spec, "format"), problem) < 0)
             return PROBLEM;
         return form->read(arena, input, spec, problem);
     }
-    invalid(problem, "An input must be an object with source, json, text or base64.");
+    problem_invalid(problem, "An input must be an object with source, json, text or base64.");
     return problem_hint(problem, "%s", input_examples);
 }
 
@@ -182,17 +132,17 @@ static int begin_input(struct run_request *request, const char *name, struct inp
                        struct problem *problem)
 {
     if (!names_is_identifier(name)) {
-        invalid(problem, "\"%.*s\" can't be an input's name.",
-                (int)utf8_prefix_len(name, strlen(name), QUOTED_MAX_CHARS), name);
+        problem_invalid(problem, "\"%.*s\" can't be an input's name.",
+                        (int)utf8_prefix_len(name, strlen(name), FIELD_QUOTED_MAX_CHARS), name);
         return problem_hint(problem,
                             "Use at most %d ASCII letters, digits and underscores, and no digit first.",
                             NAME_MAX_LEN);
     }
     if (request->input_count == REQUEST_MAX_INPUTS)
-        return invalid(problem, "A run takes at most %d inputs.", REQUEST_MAX_INPUTS);
+        return problem_invalid(problem, "A run takes at most %d inputs.", REQUEST_MAX_INPUTS);
     for (size_t i = 0; i < request->input_count; i++)
         if (strcmp(request->inputs[i].name, name) == 0)
-            return invalid(problem, "The input %s is given twice.", name);
+            return problem_invalid(problem, "The input %s is given twice.", name);
     *out = &request->inputs[request->input_count];
     **out = (struct input_spec){.name = name};
     return 0;
@@ -226,11 +176,11 @@ int request_add_local_file(struct run_request *request, const char *name, const 
 
 static int read_inputs(struct run_request *request, struct json inputs, struct problem *problem)
 {
-    if (inputs.text && require_type(inputs, JSON_OBJECT, "inputs", problem) < 0)
+    if (inputs.text && field_require_type(inputs, JSON_OBJECT, "inputs", problem) < 0)
         return PROBLEM;
     for (struct json_cursor input = json_cursor(inputs); json_next(&input);) {
         const char *name = "";
-        if (read_text(&request->arena, input.key, "An input's name", &name, problem) < 0 ||
+        if (field_read_text(&request->arena, input.key, "An input's name", &name, problem) < 0 ||
             request_add_input(request, name, input.value, problem) < 0)
             return PROBLEM;
     }
@@ -240,10 +190,10 @@ static int read_inputs(struct run_request *request, struct json inputs, struct p
 static int read_agent_id(struct run_request *request, struct json value, struct problem *problem)
 {
     const char *agent_id = NULL;
-    if (read_text(&request->arena, value, "agent_id", &agent_id, problem) < 0)
+    if (field_read_text(&request->arena, value, "agent_id", &agent_id, problem) < 0)
         return PROBLEM;
     if (agent_id && strlen(agent_id) > AGENT_ID_MAX_BYTES)
-        return invalid(problem, "agent_id is longer than %d bytes.", AGENT_ID_MAX_BYTES);
+        return problem_invalid(problem, "agent_id is longer than %d bytes.", AGENT_ID_MAX_BYTES);
     request->agent_id = agent_id;
     return 0;
 }
@@ -251,22 +201,22 @@ static int read_agent_id(struct run_request *request, struct json value, struct 
 int request_read(struct run_request *request, struct json body, struct problem *problem)
 {
     static const char *const keys[] = {"code", "language", "inputs", "limits", "agent_id", NULL};
-    if (require_type(body, JSON_OBJECT, "The request", problem) < 0 ||
-        refuse_unknown_keys(body, keys, problem) < 0 ||
-        read_agent_id(request, optional(body, "agent_id"), problem) < 0)
+    if (field_require_type(body, JSON_OBJECT, "The request", problem) < 0 ||
+        field_refuse_unknown(body, keys, problem) < 0 ||
+        read_agent_id(request, field_optional(body, "agent_id"), problem) < 0)
         return PROBLEM;
 
-    struct json code = json_member(body, "code"), language = optional(body, "language");
+    struct json code = json_member(body, "code"), language = field_optional(body, "language");
     if (!code.text) {
-        invalid(problem, "The request has no code.");
+        problem_invalid(problem, "The request has no code.");
         return problem_hint(problem, "The smallest request is {\"code\": \"1 + 1\"}.");
     }
-    if (read_bytes(&request->arena, code, "code", &request->code, &request->code_len, problem) < 0)
+    if (field_read_bytes(&request->arena, code, "code", &request->code, &request->code_len, problem) < 0)
         return PROBLEM;
     if (language.text && !json_string_is(language, "python"))
-        return invalid(problem, "language must be \"python\".");
-    request->limits = optional(body, "limits");
-    return read_inputs(request, optional(body, "inputs"), problem);
+        return problem_invalid(problem, "language must be \"python\".");
+    request->limits = field_optional(body, "limits");
+    return read_inputs(request, field_optional(body, "inputs"), problem);
 }
 
 void request_free(struct run_request *request)

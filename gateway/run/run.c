@@ -1,12 +1,7 @@
 #include "gateway/run/run.h"
 
 #include "common/clock.h"
-
-#include <stdio.h>
-
-enum {
-    ID_TIME_DIGITS = 12
-};
+#include "gateway/base/timestamp.h"
 
 struct run *run_new(const struct key *key, int cancel_fd)
 {
@@ -16,13 +11,8 @@ struct run *run_new(const struct key *key, int cancel_fd)
     run->key = key;
     run->cancel_fd = cancel_fd;
     run->began_ns = clock_now_ns();
-    clock_gettime(CLOCK_REALTIME, &run->time);
-
-    /* The time comes first, so that the audit log's index grows at its end. */
-    unsigned long long ms =
-        (unsigned long long)run->time.tv_sec * 1000 + (unsigned long long)run->time.tv_nsec / NS_PER_MS;
-    snprintf(run->id, sizeof run->id, "%0*llx", ID_TIME_DIGITS, ms);
-    if (crypto_random_hex(run->id + ID_TIME_DIGITS, sizeof run->id - ID_TIME_DIGITS) == 0)
+    run->time_ms = timestamp_now_ms();
+    if (audit_new_id(run->time_ms, run->id) == 0)
         return run;
     free(run);
     return NULL;
@@ -50,7 +40,8 @@ const char *run_status_name(enum run_status status)
     static const char *const names[] = {[RUN_OK] = "ok",
                                         [RUN_ERROR] = "error",
                                         [RUN_TIMEOUT] = "timeout",
-                                        [RUN_OUT_OF_MEMORY] = "out_of_memory"};
+                                        [RUN_OUT_OF_MEMORY] = "out_of_memory",
+                                        [RUN_WITHHELD] = "withheld"};
     return names[status];
 }
 

@@ -5,16 +5,18 @@
 #include "gateway/run/output.h"
 #include "gateway/run/request.h"
 #include "gateway/sources/catalog.h"
+#include "gateway/state/audit.h"
 
 enum {
-    RUN_ID_LEN = 32
+    RUN_ID_LEN = AUDIT_ID_LEN
 };
 
 enum run_status {
     RUN_OK,
     RUN_ERROR,
     RUN_TIMEOUT,
-    RUN_OUT_OF_MEMORY
+    RUN_OUT_OF_MEMORY,
+    RUN_WITHHELD
 };
 
 enum input_decision {
@@ -54,9 +56,19 @@ struct run_verdict {
     struct run_error error;          /* unless the status is RUN_OK */
 };
 
+/* What the flow rules make of a request's inputs. */
+struct run_flow {
+    const char *confidential_source; /* the first, or NULL */
+    struct run_input *uncleared;     /* the first input that a marked credential may not ask for, or NULL */
+    const struct source *results_only[REQUEST_MAX_INPUTS]; /* each once */
+    size_t results_only_count;
+    bool is_admitted; /* the mark is set and the budgets are reserved, so data may be read */
+    int64_t budget_day;
+};
+
 struct run {
     char id[RUN_ID_LEN + 1];
-    struct timespec time;
+    int64_t time_ms;
     uint64_t began_ns, queue_ns, fetch_ns, run_ns;
     const struct key *key; /* NULL if the caller has none */
     uint64_t stands_for;   /* above 0 in a record that sums up requests without a key */
@@ -67,6 +79,8 @@ struct run {
     struct limits limits;
     struct input_budget budget;
     struct run_input inputs[REQUEST_MAX_INPUTS]; /* as many as the request has */
+
+    struct run_flow flow;
 
     struct run_output output;
     struct run_observations seen;
@@ -82,6 +96,12 @@ void run_free_pointer(struct run **run);
 const char *run_status_name(enum run_status status);
 int run_cancelled(struct problem *problem);
 
+/* Then nothing that the code or the data chose may reach the caller, but through run_release. */
+static inline bool run_is_results_only(const struct run *run)
+{
+    return run->flow.results_only_count > 0;
+}
+
 /* The stages, in order. */
 MUST_CHECK int run_approve_inputs(struct run *run, const struct catalog *catalog, struct problem *problem);
 MUST_CHECK int run_check_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem);
@@ -89,6 +109,10 @@ MUST_CHECK int run_fetch_inputs(struct run *run, const struct fetch_bounds *boun
 MUST_CHECK int run_send_bundle(struct run *run, struct evaluator *evaluator, struct problem *problem);
 MUST_CHECK int run_follow(struct run *run, struct evaluator *evaluator, struct problem *problem);
 MUST_CHECK int run_judge(struct run *run, struct problem *problem);
+
+/* For a results-only run: each replaces all that there is to return with what the rules let out. */
+MUST_CHECK int run_release(struct run *run, struct problem *problem);
+void run_release_problem(struct problem *problem);
 
 /* Adds rows, bytes and sha256 of a whole input to an open object. */
 void run_write_input_facts(const struct run_input *input, struct json_writer *writer);

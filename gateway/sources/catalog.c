@@ -76,6 +76,7 @@ void catalog_write(const struct catalog *catalog, const struct key *key, int can
         json_put_text(writer, "name", entry->source->name);
         json_put_text(writer, "type", policy_source_type_name(entry->source->type));
         json_put_text(writer, "description", entry->source->description);
+        policy_write_flow(entry->source, writer);
         if (entry->driver->describe(entry->state, &bounds, writer, &problem) < 0)
             json_put_text(writer, "unavailable", problem.detail);
         json_end(writer);

@@ -1,31 +1,76 @@
-/* The audit log: one JSON record for each request, in STATE/audit.db. Threads and processes may share it. */
+/* The audit log: one JSON record for each request, in STATE/audit.db, and a hash chain over every write. */
 #pragma once
 
-#include "gateway/base/problem.h"
+#include "gateway/base/crypto.h"
+#include "gateway/base/json_writer.h"
+#include "gateway/state/database.h"
 
-#include <stdint.h>
-
-struct audit;
-
-enum audit_access {
-    AUDIT_WRITE, /* makes the folder and the log if they are missing */
-    AUDIT_READ
+enum {
+    AUDIT_ID_LEN = 32
 };
 
-MUST_CHECK int audit_open(const char *state_folder, enum audit_access access, struct audit **out,
-                          struct problem *problem);
-void audit_close(struct audit *audit);
+/* What every record starts with. */
+struct audit_heading {
+    const char *id;
+    int64_t time_ms;
+    const char *event;          /* "run", "mint", "revoke", "unmark" or "prune" */
+    const char *key, *token_id; /* either may be NULL */
+};
 
-/* Adds the record, or replaces the one with this id. Once it returns, the record survives the process. */
-MUST_CHECK int audit_put(struct audit *audit, const char *id, const char *record, size_t len,
+MUST_CHECK int audit_new_id(int64_t time_ms, char id[AUDIT_ID_LEN + 1]);
+
+/* Opens the record's object, and writes these members. */
+void audit_begin_record(struct json_writer *writer, const struct audit_heading *heading, const char *status);
+
+MUST_CHECK int audit_open(const char *state_folder, enum database_access access, struct database **out,
+                          struct problem *problem);
+
+/* Finishes the writer, and adds its record or replaces the one with this id. Once it returns, the record
+ * survives the process. */
+MUST_CHECK int audit_put(struct database *audit, const char *id, struct json_writer *record,
                          struct problem *problem);
+
+/* Something other than a run, as one record with a new id. */
+struct audit_event {
+    const char *event, *key, *token_id, *status;
+    void (*write_details)(struct json_writer *writer, const void *details); /* may be NULL */
+    const void *details;
+};
+
+MUST_CHECK int audit_put_event(struct database *audit, const struct audit_event *event,
+                               struct problem *problem);
+
+struct audit_entry {
+    const char *record;
+    size_t len;
+    int64_t position; /* of its link in the chain */
+    const char *hash; /* that link's */
+};
 
 struct audit_selection {
     const char *id; /* NULL for any */
-    int64_t newest; /* how many; negative for all */
+    int64_t from_position;
+    bool newest_first;
 };
 
-/* Calls `visit` for each selected record, oldest first, and stops if that gives a negative errno.
- * Gives the number of records. */
-MUST_CHECK int64_t audit_each(struct audit *audit, const struct audit_selection *selection,
-                              int (*visit)(const char *record, size_t len), struct problem *problem);
+/* Calls `visit` for each selected record, in the chain's order, until it gives anything but 0. */
+MUST_CHECK int audit_each(struct database *audit, const struct audit_selection *selection,
+                          int (*visit)(void *context, const struct audit_entry *entry), void *context,
+                          struct problem *problem);
+
+struct audit_verdict {
+    char fault[320]; /* the first changed or missing record; empty if the chain is whole */
+    int64_t records;
+    int64_t pruned_through; /* a position; 0 if nothing was ever pruned */
+    struct sha256_hex head;
+};
+
+/* With `known_head`, a hash that was once the head, it is also a fault if the chain doesn't have it. */
+MUST_CHECK int audit_verify(struct database *audit, const char *known_head, struct audit_verdict *out,
+                            struct problem *problem);
+
+/* Deletes a batch of what was written before that time, and records where the chain now starts. Refuses to
+ * delete evidence of tampering. Gives 1 if there may be more, else 0; `*deleted` grows by the number of
+ * records. */
+MUST_CHECK int audit_prune(struct database *audit, int64_t before_ms, int64_t *deleted,
+                           struct problem *problem);

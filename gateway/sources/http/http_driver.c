@@ -77,14 +77,6 @@ static int http_open(const struct source *source, void **out, struct problem *pr
     return r;
 }
 
-static const struct http_endpoint *find_endpoint(const struct http_source *http, const char *name)
-{
-    for (size_t i = 0; name && i < http->endpoint_count; i++)
-        if (strcmp(http->endpoints[i].name, name) == 0)
-            return &http->endpoints[i];
-    return NULL;
-}
-
 static int deny_ask(const struct http_state *state, const struct source_ask *ask, struct problem *problem)
 {
     if (ask->endpoint)
@@ -105,7 +97,7 @@ static int http_approve(void *opaque, const struct source_ask *ask, struct arena
                         const struct approval **out, struct problem *problem)
 {
     const struct http_state *state = opaque;
-    const struct http_endpoint *endpoint = find_endpoint(&state->source->http, ask->endpoint);
+    const struct http_endpoint *endpoint = policy_find_endpoint(state->source, ask->endpoint);
     if (!endpoint)
         return deny_ask(state, ask, problem);
     struct http_approval *approval = arena_array(arena, 1, sizeof *approval);
@@ -204,6 +196,8 @@ static int http_describe(void *opaque, const struct fetch_bounds *bounds, struct
         json_put_text(writer, "name", endpoint->name);
         json_put_text(writer, "description", endpoint->description);
         json_put_text(writer, "method", endpoint->method);
+        if (endpoint->may_receive_confidential)
+            json_put_boolean(writer, "may_receive_confidential", true);
         params_write(writer, "params", &endpoint->params);
         json_end(writer);
     }

@@ -1,0 +1,138 @@
+#include "gateway/cli/check_flow.h"
+
+#include "gateway/policy/schema.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define FOR_EACH_SOURCE(each, policy)                     \
+    for (const struct source *(each) = (policy)->sources; \
+         (each) < (policy)->sources + (policy)->source_count; (each)++)
+
+enum endpoint_sort {
+    ENDPOINTS_ALL,
+    ENDPOINTS_CLEARED,
+    ENDPOINTS_OPEN,        /* those to which a caller can send values of its own */
+    ENDPOINTS_OPEN_CLEARED /* and not of a confidential source, which keeps what it gets */
+};
+
+static bool is_closed(const struct param_schema *schema)
+{
+    return schema->choices.text || schema->type == SCHEMA_BOOLEAN;
+}
+
+static bool is_of_sort(const struct source *source, const struct http_endpoint *endpoint,
+                       enum endpoint_sort sort)
+{
+    bool is_open = false;
+    for (size_t i = 0; i < endpoint->params.count; i++)
+        is_open |= !is_closed(endpoint->params.items[i].schema);
+    if (sort == ENDPOINTS_OPEN_CLEARED)
+        return is_open && endpoint->may_receive_confidential && !source->is_confidential;
+    return sort == ENDPOINTS_ALL || (sort == ENDPOINTS_OPEN ? is_open : endpoint->may_receive_confidential);
+}
+
+/* "web.search, crm.notes": the key's endpoints of one sort, but for those of the source that the data came
+ * from. */
+static struct buf list_endpoints(const struct policy *policy, const struct key *key,
+                                 const struct source *origin, enum endpoint_sort sort)
+{
+    struct buf list = buf_with_limit(SIZE_MAX);
+    FOR_EACH_SOURCE (source, policy) {
+        if (source == origin || source->type != SOURCE_HTTP || !policy_key_reaches(key, source))
+            continue;
+        for (size_t i = 0; i < source->http.endpoint_count; i++)
+            if (is_of_sort(source, &source->http.endpoints[i], sort))
+                buf_printf(&list, "%s%s.%s", list.len ? ", " : "", source->name,
+                           source->http.endpoints[i].name);
+    }
+    return list;
+}
+
+static void describe_source(const struct policy *policy, const struct key *key, const struct source *source,
+                            struct buf *out)
+{
+    const struct release_rule *rule = source->release;
+    AUTO_BUF struct buf onward =
+        list_endpoints(policy, key, source, source->is_confidential ? ENDPOINTS_CLEARED : ENDPOINTS_ALL);
+    buf_printf(out, "\n    %s", source->name);
+    if (rule)
+        buf_printf(out, " (results only: %" PRIu64 " bytes a run, %" PRIu64 " a day, %s)", rule->max_bytes,
+                   rule->bytes_per_day, rule->schema ? "within a schema" : "any value");
+    else if (source->is_confidential)
+        buf_append_text(out, " (confidential)");
+    buf_printf(out, " -> the caller%s%s", onward.len ? ", and from there " : "", buf_text(&onward));
+    out->error = out->error < 0 ? out->error : onward.error;
+}
+
+static size_t warn_of_destinations(const struct policy *policy, const struct key *key,
+                                   const struct source *source, struct buf *out)
+{
+    AUTO_BUF struct buf open = list_endpoints(
+        policy, key, source, source->is_confidential ? ENDPOINTS_OPEN_CLEARED : ENDPOINTS_OPEN);
+    out->error = out->error < 0 ? out->error : open.error;
+    /* An API that needs no secret is taken to have public data. */
+    bool is_public =
+        source->type == SOURCE_HTTP && !source->is_confidential && !source->http.allow_private_addresses;
+    for (size_t i = 0; is_public && i < source->http.header_count; i++)
+        is_public = !source->http.headers[i].secret;
+    if (open.len == 0 || is_public)
+        return 0;
+    buf_printf(out, "\n  warning: what it reads from %s can be sent in the parameters of %s. %s",
+               source->name, open.data,
+               source->is_confidential
+                   ? "Keep may_receive_confidential only where you trust the receiver with that data."
+                   : "If that data is private, give its source \"confidential\": true.");
+    return 1;
+}
+
+static bool hold_the_same_data(const struct source *left, const struct source *right)
+{
+    struct stat of_left, of_right;
+    if (left->type != right->type)
+        return false;
+    if (left->type == SOURCE_HTTP)
+        return strcmp(left->http.base_url, right->http.base_url) == 0;
+    return stat(left->sql.path, &of_left) == 0 && stat(right->sql.path, &of_right) == 0 &&
+           of_left.st_dev == of_right.st_dev && of_left.st_ino == of_right.st_ino;
+}
+
+static int strictness(const struct source *source)
+{
+    return source->is_confidential + (source->release != NULL);
+}
+
+static size_t warn_of_twins(const struct policy *policy, const struct source *source, struct buf *out)
+{
+    size_t count = 0;
+    FOR_EACH_SOURCE (twin, policy) {
+        if (strictness(twin) <= strictness(source) || !hold_the_same_data(source, twin))
+            continue;
+        buf_printf(out,
+                   "\n  warning: %s has the same %s as %s, but isn't %s. Make sure that it shows none of the "
+                   "same data.",
+                   source->name, source->type == SOURCE_HTTP ? "base_url" : "database", twin->name,
+                   twin->release ? "results-only" : "confidential");
+        count++;
+    }
+    return count;
+}
+
+size_t check_flow_describe(const struct policy *policy, const struct key *key, struct buf *out)
+{
+    const char *title = key->mints ? "\n  where its tokens' data can go" : "\n  where its data can go";
+    FOR_EACH_SOURCE (source, policy) {
+        if (!policy_key_reaches(key, source))
+            continue;
+        buf_append_text(out, title);
+        describe_source(policy, key, source, out);
+        title = "";
+    }
+    size_t warnings = 0;
+    FOR_EACH_SOURCE (source, policy) {
+        if (policy_key_reaches(key, source))
+            warnings += warn_of_destinations(policy, key, source, out) + warn_of_twins(policy, source, out);
+    }
+    return warnings;
+}

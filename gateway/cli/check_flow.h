@@ -1,0 +1,7 @@
+/* The part of `sluis check` that says where the data that a key reads could go. */
+#pragma once
+
+#include "gateway/policy/policy.h"
+
+/* Appends lines, each starting with a newline. Gives the number of warnings among them. */
+size_t check_flow_describe(const struct policy *policy, const struct key *key, struct buf *out);

@@ -1,0 +1,75 @@
+/* What a policy says about where data may go: confidential sources, those that may receive, and results-only
+ * ones. */
+#include "gateway/policy/schema_read.h"
+#include "gateway/policy/sections.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define MAY_RECEIVE "may_receive_confidential"
+
+static const struct release_rule *read_release(struct reader *reader, struct node node)
+{
+    static const char *const keys[] = {"max_bytes", "bytes_per_day", "schema", NULL};
+    if (!reader_object(reader, node, keys))
+        return NULL;
+    struct release_rule *rule = reader_allocated(reader, arena_array(reader->arena, 1, sizeof *rule));
+    if (!rule)
+        return NULL;
+    struct node per_day = reader_required(reader, node, "bytes_per_day");
+    rule->max_bytes = reader_count(reader, reader_required(reader, node, "max_bytes"), 1, MEGABYTE, 1);
+    rule->bytes_per_day = reader_count(reader, per_day, 1, MEGABYTE * MEGABYTE, 1);
+    if (rule->bytes_per_day < rule->max_bytes + RELEASE_OVERHEAD_BYTES)
+        reader_fault(reader, per_day, "is less than the %" PRIu64 " bytes that one request reserves",
+                     rule->max_bytes + RELEASE_OVERHEAD_BYTES);
+    rule->schema = schema_read_inner(reader, reader_member(reader, node, "schema"), SHAPES_OF_RESULTS);
+    return rule;
+}
+
+void flow_read_source(struct reader *reader, struct node node, struct source *source)
+{
+    struct node confidential = reader_member(reader, node, "confidential");
+    source->release = read_release(reader, reader_member(reader, node, "release"));
+    source->is_confidential = reader_flag(reader, confidential, source->release != NULL);
+    if (source->release && !source->is_confidential)
+        reader_fault(reader, confidential, "a source with \"release\" is always confidential");
+    bool is_on_network = source->type == SOURCE_HTTP;
+    source->may_receive_confidential = reader_flag(reader, reader_member(reader, node, MAY_RECEIVE),
+                                                   source->is_confidential || !is_on_network);
+}
+
+void flow_read_endpoint(struct reader *reader, struct node node, const struct source *source,
+                        struct http_endpoint *endpoint)
+{
+    endpoint->may_receive_confidential =
+        reader_flag(reader, reader_member(reader, node, MAY_RECEIVE), source->may_receive_confidential);
+    bool only_reads = strcmp(endpoint->method, "GET") == 0 || strcmp(endpoint->method, "HEAD") == 0;
+    if (only_reads || !endpoint->may_receive_confidential || source->is_confidential)
+        return;
+    reader_fault(reader, node,
+                 "takes writes (%s) and may receive confidential data, so its source must be confidential",
+                 endpoint->method);
+    reader_hint(reader, "An unmarked key could read back what a marked one wrote. Give the source "
+                        "\"confidential\": true, or this endpoint \"" MAY_RECEIVE "\": false.");
+}
+
+bool policy_may_receive_confidential(const struct source *source, const char *endpoint_name)
+{
+    const struct http_endpoint *endpoint = policy_find_endpoint(source, endpoint_name);
+    return endpoint ? endpoint->may_receive_confidential : source->may_receive_confidential;
+}
+
+void policy_write_flow(const struct source *source, struct json_writer *writer)
+{
+    const struct release_rule *rule = source->release;
+    if (source->is_confidential)
+        json_put_boolean(writer, "confidential", true);
+    if (!rule)
+        return;
+    json_begin_object(writer, "release");
+    json_put_integer(writer, "max_bytes", (int64_t)rule->max_bytes);
+    json_put_integer(writer, "bytes_per_day", (int64_t)rule->bytes_per_day);
+    if (rule->schema)
+        json_put_value(writer, "schema", rule->schema->written);
+    json_end(writer);
+}

@@ -1,0 +1,154 @@
+#include "gateway/run/flow.h"
+
+#include "gateway/base/timestamp.h"
+#include "gateway/state/ledger.h"
+
+#include <inttypes.h>
+
+static void note_results_only(struct run_flow *flow, const struct source *source)
+{
+    for (size_t i = 0; i < flow->results_only_count; i++)
+        if (flow->results_only[i] == source)
+            return;
+    flow->results_only[flow->results_only_count++] = source;
+}
+
+static void classify_inputs(struct run *run)
+{
+    struct run_flow *flow = &run->flow;
+    for (struct run_input *input = run->inputs; input < run->inputs + run->request.input_count; input++) {
+        const struct source *source = input->source ? input->source->source : NULL;
+        if (!source)
+            continue;
+        if (!flow->confidential_source && source->is_confidential)
+            flow->confidential_source = source->name;
+        if (!flow->uncleared && !policy_may_receive_confidential(source, input->spec->ask.endpoint))
+            flow->uncleared = input;
+        if (source->release)
+            note_results_only(flow, source);
+    }
+}
+
+static int refuse_flow(struct run *run, const struct mark *mark, struct problem *problem)
+{
+    struct run_input *input = run->flow.uncleared;
+    bool is_token = run->key->token_id != NULL;
+    input->decision = INPUT_REFUSED;
+    problem_set(problem, PROBLEM_FLOW_DENIED,
+                "This %s asked for the confidential source '%s' in request %s. Since then it can't send this "
+                "request to "
+                "the source '%s'.",
+                is_token ? "token" : "key", mark->source, mark->record_id, input->spec->source);
+    problem_blame_input(problem, input->spec->name);
+    return problem_hint(
+        problem,
+        "Trying again won't help. Go on with the data at hand, or with endpoints that are listed with "
+        "may_receive_confidential. Otherwise it takes %s.",
+        is_token ? "a new conversation, with a new token" : "the operator's `sluis unmark`");
+}
+
+static int check_credential(struct run *run, struct transaction *transaction, struct problem *problem)
+{
+    const struct key *key = run->key;
+    struct mark mark;
+    /* A token's mark goes with it, so one that has ended since it was presented would pass for unmarked. */
+    if (key->token_id && !ledger_has_token(transaction, key->name, key->token_id))
+        return problem_set(problem, PROBLEM_UNAUTHORIZED, "The token has expired or was revoked.");
+    return run->flow.uncleared && ledger_find_mark(transaction, key->credential, &mark)
+               ? refuse_flow(run, &mark, problem)
+               : 0;
+}
+
+int flow_check(struct run *run, struct database *ledger, struct problem *problem)
+{
+    classify_inputs(run);
+    if (!run->flow.uncleared)
+        return 0;
+    struct transaction transaction = transaction_begin(ledger, TRANSACTION_READ);
+    int r = check_credential(run, &transaction, problem);
+    return transaction_end(&transaction, problem) < 0 ? PROBLEM : r;
+}
+
+static struct budget budget_of(const struct run *run, const struct source *source)
+{
+    return (struct budget){run->key->name, source->name, run->flow.budget_day};
+}
+
+static int64_t reserved_bytes(const struct source *source)
+{
+    return (int64_t)source->release->max_bytes + RELEASE_OVERHEAD_BYTES;
+}
+
+static int check_budgets(const struct run *run, struct transaction *transaction, struct problem *problem)
+{
+    for (size_t i = 0; i < run->flow.results_only_count; i++) {
+        const struct source *source = run->flow.results_only[i];
+        struct budget budget = budget_of(run, source);
+        if (ledger_spent_bytes(transaction, &budget) + reserved_bytes(source) <=
+            (int64_t)source->release->bytes_per_day)
+            continue;
+        problem_set(problem, PROBLEM_BUDGET_SPENT,
+                    "A request on the source '%s' reserves %" PRId64
+                    " bytes, and less is left of this key's %" PRIu64 " for today.",
+                    source->name, reserved_bytes(source), source->release->bytes_per_day);
+        return problem_hint(
+            problem, "The budget starts anew at midnight UTC. Runs under way give back what they don't use.");
+    }
+    return 0;
+}
+
+/* What is on record about the credential and its budgets can't change between the checks and the writes. */
+int flow_admit(struct run *run, struct database *ledger, struct problem *problem)
+{
+    struct run_flow *flow = &run->flow;
+    if (!flow->confidential_source && !flow->uncleared && !run->key->token_id)
+        return 0;
+    flow->budget_day = timestamp_now_ms() / MS_PER_DAY;
+    struct transaction transaction =
+        transaction_begin(ledger, flow->confidential_source ? TRANSACTION_WRITE : TRANSACTION_READ);
+    int r = check_credential(run, &transaction, problem);
+    if (r == 0)
+        r = check_budgets(run, &transaction, problem);
+    if (r == 0 && flow->confidential_source)
+        ledger_mark(&transaction, run->key->credential, flow->confidential_source, run->id);
+    for (size_t i = 0; r == 0 && i < flow->results_only_count; i++) {
+        struct budget budget = budget_of(run, flow->results_only[i]);
+        ledger_spend(&transaction, &budget, reserved_bytes(flow->results_only[i]));
+    }
+    if (transaction_end(&transaction, problem) < 0 || r < 0)
+        return PROBLEM;
+    flow->is_admitted = true;
+    return 0;
+}
+
+/* Only a key's mark can be cleared. To mark a token again would leave a mark behind if it has ended. */
+static void renew_mark(struct transaction *transaction, const struct key *key, const char *source,
+                       const char *record_id)
+{
+    if (!key->token_id)
+        ledger_mark(transaction, key->credential, source, record_id);
+}
+
+int flow_settle(const struct run *run, struct database *ledger, struct problem *problem)
+{
+    const struct run_flow *flow = &run->flow;
+    if (!flow->is_admitted || !flow->confidential_source)
+        return 0;
+    struct transaction transaction = transaction_begin(ledger, TRANSACTION_WRITE);
+    renew_mark(&transaction, run->key, flow->confidential_source, run->id);
+    for (size_t i = 0; i < flow->results_only_count; i++) {
+        struct budget budget = budget_of(run, flow->results_only[i]);
+        ledger_spend(&transaction, &budget,
+                     (int64_t)run->verdict.result.len + RELEASE_OVERHEAD_BYTES -
+                         reserved_bytes(flow->results_only[i]));
+    }
+    return transaction_end(&transaction, problem);
+}
+
+int flow_mark(const struct key *key, const char *source, const char *record_id, struct database *ledger,
+              struct problem *problem)
+{
+    struct transaction transaction = transaction_begin(ledger, TRANSACTION_WRITE);
+    renew_mark(&transaction, key, source, record_id);
+    return transaction_end(&transaction, problem);
+}

@@ -1,0 +1,195 @@
+/* Checks the audit log's chain, and shortens it. Anyone may have edited the file, so no row is taken on
+ * trust. */
+#include "gateway/base/timestamp.h"
+#include "gateway/state/audit_links.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    /* Requests wait while a batch is deleted. */
+    PRUNED_LINKS_AT_ONCE = 4000
+};
+
+struct chain_walk {
+    struct transaction *transaction;
+    struct audit_verdict verdict; /* its head is the hash of the last link that was checked */
+    int64_t position;             /* of that link */
+    char id[AUDIT_ID_LEN + 1];    /* likewise */
+    const char *sought_hash;      /* NULL once it is found */
+};
+
+PRINTF_LIKE(2) static void find_fault(struct chain_walk *walk, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (!walk->verdict.fault[0])
+        vsnprintf(walk->verdict.fault, sizeof walk->verdict.fault, format, args);
+    va_end(args);
+}
+
+/* A prune's record is named after the last link that it deleted, so the chain's start leads to it. */
+static void name_prune(int64_t through, char id[AUDIT_ID_LEN + 1])
+{
+    snprintf(id, AUDIT_ID_LEN + 1, "prune-%" PRId64, through);
+}
+
+static void note_head(struct chain_walk *walk, const char *hash)
+{
+    snprintf(walk->verdict.head.text, sizeof walk->verdict.head.text, "%s", hash);
+    if (walk->sought_hash && strcasecmp(walk->sought_hash, hash) == 0)
+        walk->sought_hash = NULL;
+}
+
+static void find_start(struct chain_walk *walk)
+{
+    struct transaction *transaction = walk->transaction;
+    char id[AUDIT_ID_LEN + 1];
+    note_head(walk, audit_chain_start.text);
+    if (!transaction_run(transaction, "SELECT position - 1 FROM links ORDER BY position LIMIT 1", NULL))
+        return;
+    int64_t through = transaction_column(transaction, 0).integer;
+    name_prune(through, id);
+    if (through < 1 ||
+        !transaction_run(transaction, "SELECT record FROM records WHERE id = ?1", SQL_VALUES(SQL_TEXT(id))))
+        return;
+
+    AUTO_ARENA struct arena arena = {0};
+    struct sql_value text = transaction_column(transaction, 0);
+    struct json record = {0};
+    struct json_fault fault;
+    const char *hash = "";
+    if (json_parse(text.text, text.len, JSON_UNIQUE_KEYS, &record, &fault) < 0 ||
+        json_text(json_member(record, "through_hash"), &arena, &hash) < 0)
+        find_fault(walk, "record %s was changed", id);
+    walk->position = walk->verdict.pruned_through = through;
+    note_head(walk, hash);
+}
+
+static void report_gap(struct chain_walk *walk, const struct audit_link *next)
+{
+    if (walk->id[0])
+        find_fault(walk, "a record is missing at position %" PRId64 ", between records %s and %.32s",
+                   walk->position + 1, walk->id, next->id);
+    else
+        find_fault(walk, "what came before record %.32s is missing, and no prune accounts for it", next->id);
+}
+
+/* The row has a link, its hash, and the position and the text of the record with its id. */
+static void check_link(struct chain_walk *walk)
+{
+    struct transaction *transaction = walk->transaction;
+    const struct audit_link link = {
+        transaction_column(transaction, 0).integer, transaction_column(transaction, 1).integer,
+        transaction_column(transaction, 2).text, transaction_column(transaction, 3).text};
+    int64_t record_position = transaction_column(transaction, 5).integer;
+    struct sql_value record = transaction_column(transaction, 6);
+    struct sha256_hex hash = {0}, of_record = {0};
+    if (audit_hash_link(&walk->verdict.head, &link, &hash) < 0 ||
+        sha256_of(record.text, record.len, &of_record) < 0)
+        transaction_fail(transaction, strerror(ENOMEM));
+
+    /* A record with a later position was replaced since, and is checked against that later link. */
+    bool is_latest = record_position <= link.position;
+    if (link.position != walk->position + 1)
+        report_gap(walk, &link);
+    else if (strcmp(hash.text, transaction_column(transaction, 4).text) != 0)
+        find_fault(walk, "the link of record %.32s, at position %" PRId64 ", was changed", link.id,
+                   link.position);
+    else if (record_position == 0)
+        find_fault(walk, "record %s, at position %" PRId64 ", is missing", link.id, link.position);
+    else if (is_latest &&
+             (record_position != link.position || strcmp(of_record.text, link.record_sha256) != 0))
+        find_fault(walk, "record %s, at position %" PRId64 ", was changed", link.id, link.position);
+    walk->verdict.records += is_latest;
+    walk->position++;
+    snprintf(walk->id, sizeof walk->id, "%s", link.id);
+    note_head(walk, hash.text);
+}
+
+static void walk_chain(struct chain_walk *walk, int64_t through)
+{
+    struct transaction *transaction = walk->transaction;
+    find_start(walk);
+    for (bool has_row =
+             transaction_run(transaction,
+                             "SELECT l.position, time_ms, l.id, record_sha256, hash, r.position, record "
+                             "FROM links l LEFT JOIN records r ON r.id = l.id WHERE l.position <= ?1 "
+                             "ORDER BY l.position",
+                             SQL_VALUES(SQL_INTEGER(through)));
+         has_row && !walk->verdict.fault[0]; has_row = transaction_next_row(transaction))
+        check_link(walk);
+    if (transaction_run(
+            transaction,
+            "SELECT id FROM records r WHERE position <= ?1 AND NOT EXISTS "
+            "(SELECT 1 FROM links l WHERE l.position = r.position AND l.id = r.id) ORDER BY position LIMIT 1",
+            SQL_VALUES(SQL_INTEGER(through))))
+        find_fault(walk, "record %.32s has no link: it was added, or its link is missing",
+                   transaction_column(transaction, 0).text);
+}
+
+int audit_verify(struct database *audit, const char *known_head, struct audit_verdict *out,
+                 struct problem *problem)
+{
+    struct transaction transaction = transaction_begin(audit, TRANSACTION_READ);
+    struct chain_walk walk = {.transaction = &transaction, .sought_hash = known_head};
+    walk_chain(&walk, INT64_MAX);
+    if (walk.sought_hash)
+        find_fault(&walk, "no link has the hash %s: the log was rewritten, cut short%s", known_head,
+                   walk.verdict.pruned_through ? " or pruned since" : " or replaced");
+    *out = walk.verdict;
+    return transaction_end(&transaction, problem);
+}
+
+/* Of the oldest links, those up to the first that is new enough to keep. */
+static int64_t count_old_links(struct transaction *transaction, int64_t before_ms, int64_t *through)
+{
+    int64_t count = 0;
+    for (bool has_row =
+             transaction_run(transaction, "SELECT position, time_ms FROM links ORDER BY position LIMIT ?1",
+                             SQL_VALUES(SQL_INTEGER(PRUNED_LINKS_AT_ONCE)));
+         has_row && transaction_column(transaction, 1).integer < before_ms;
+         has_row = transaction_next_row(transaction)) {
+        *through = transaction_column(transaction, 0).integer;
+        count++;
+    }
+    return count;
+}
+
+static void delete_walked(const struct chain_walk *walk, int64_t before_ms)
+{
+    char id[AUDIT_ID_LEN + 1];
+    struct audit_heading heading = {.id = id, .time_ms = timestamp_now_ms(), .event = "prune"};
+    struct json_writer record = {0};
+    name_prune(walk->position, id);
+    audit_begin_record(&record, &heading, "ok");
+    json_put_text(&record, "before", timestamp_of(before_ms).text);
+    json_put_integer(&record, "records", walk->verdict.records);
+    json_put_integer(&record, "through_position", walk->position);
+    json_put_text(&record, "through_hash", walk->verdict.head.text);
+    json_end(&record);
+    /* First, since it may follow the very link that goes. */
+    audit_append(walk->transaction, heading.id, &record);
+    transaction_run(walk->transaction, "DELETE FROM records WHERE position <= ?1",
+                    SQL_VALUES(SQL_INTEGER(walk->position)));
+    transaction_run(walk->transaction, "DELETE FROM links WHERE position <= ?1",
+                    SQL_VALUES(SQL_INTEGER(walk->position)));
+}
+
+int audit_prune(struct database *audit, int64_t before_ms, int64_t *deleted, struct problem *problem)
+{
+    struct transaction transaction = transaction_begin(audit, TRANSACTION_WRITE);
+    struct chain_walk walk = {.transaction = &transaction};
+    int64_t through = 0, count = count_old_links(&transaction, before_ms, &through);
+    if (count > 0)
+        walk_chain(&walk, through);
+    if (count > 0 && !walk.verdict.fault[0])
+        delete_walked(&walk, before_ms);
+    if (transaction_end(&transaction, problem) < 0)
+        return PROBLEM;
+    if (walk.verdict.fault[0])
+        return problem_set(problem, PROBLEM_AUDIT_UNAVAILABLE, "The audit log is not pruned, because %s.",
+                           walk.verdict.fault);
+    *deleted += walk.verdict.records;
+    return count == PRUNED_LINKS_AT_ONCE;
+}

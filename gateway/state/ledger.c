@@ -1,0 +1,125 @@
+#include "gateway/state/ledger.h"
+
+#include "gateway/base/timestamp.h"
+
+#include <stdio.h>
+
+enum {
+    /* More than today, so that a clock that is set back finds what was spent then. */
+    SPENDING_KEPT_DAYS = 31
+};
+
+static const struct database_format format = {
+    .file = "flow.db",
+    .title = "the record of marks, tokens and budgets",
+    .version = 1,
+    .tables =
+        "CREATE TABLE IF NOT EXISTS marks (credential TEXT PRIMARY KEY, source TEXT NOT NULL,"
+        " record_id TEXT NOT NULL);"
+        "CREATE TABLE IF NOT EXISTS tokens (id TEXT PRIMARY KEY, secret_sha256 TEXT NOT NULL UNIQUE,"
+        " key TEXT NOT NULL, key_seal TEXT NOT NULL, sources TEXT NOT NULL, expires_ms INTEGER NOT NULL);"
+        "CREATE INDEX IF NOT EXISTS tokens_by_expiry ON tokens (expires_ms);"
+        "CREATE INDEX IF NOT EXISTS tokens_by_key ON tokens (key);"
+        "CREATE TABLE IF NOT EXISTS spending (day INTEGER NOT NULL, key TEXT NOT NULL, source TEXT NOT NULL,"
+        " bytes INTEGER NOT NULL, PRIMARY KEY (day, key, source))",
+    .syncs_each_commit = true,
+};
+
+int ledger_open(const char *state_folder, enum database_access access, struct database **out,
+                struct problem *problem)
+{
+    return database_open(state_folder, &format, access, out, problem);
+}
+
+bool ledger_find_mark(struct transaction *transaction, const char *credential, struct mark *out)
+{
+    if (!transaction_run(transaction, "SELECT source, record_id FROM marks WHERE credential = ?1",
+                         SQL_VALUES(SQL_TEXT(credential))))
+        return false;
+    snprintf(out->source, sizeof out->source, "%s", transaction_column(transaction, 0).text);
+    snprintf(out->record_id, sizeof out->record_id, "%s", transaction_column(transaction, 1).text);
+    return true;
+}
+
+void ledger_mark(struct transaction *transaction, const char *credential, const char *source,
+                 const char *record_id)
+{
+    transaction_run(transaction, "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
+                    SQL_VALUES(SQL_TEXT(credential), SQL_TEXT(source), SQL_TEXT(record_id)));
+}
+
+void ledger_unmark(struct transaction *transaction, const char *credential)
+{
+    transaction_run(transaction, "DELETE FROM marks WHERE credential = ?1", SQL_VALUES(SQL_TEXT(credential)));
+}
+
+void ledger_add_token(struct transaction *transaction, const struct stored_token *token)
+{
+    const struct sql_value now = SQL_INTEGER(timestamp_now_ms());
+    transaction_run(transaction,
+                    "DELETE FROM marks WHERE credential IN "
+                    "(SELECT '" LEDGER_TOKEN_PREFIX "' || id FROM tokens WHERE expires_ms <= ?1)",
+                    &now);
+    transaction_run(transaction, "DELETE FROM tokens WHERE expires_ms <= ?1", &now);
+    transaction_run(transaction, "INSERT INTO tokens VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+                    SQL_VALUES(SQL_TEXT(token->id), SQL_TEXT(token->secret_sha256), SQL_TEXT(token->key),
+                               SQL_TEXT(token->key_seal), SQL_TEXT(token->sources),
+                               SQL_INTEGER(token->expires_ms)));
+}
+
+int64_t ledger_count_tokens(struct transaction *transaction, const char *key)
+{
+    bool has_row =
+        transaction_run(transaction, "SELECT count(*) FROM tokens WHERE key = ?1 AND expires_ms > ?2",
+                        SQL_VALUES(SQL_TEXT(key), SQL_INTEGER(timestamp_now_ms())));
+    return has_row ? transaction_column(transaction, 0).integer : 0;
+}
+
+bool ledger_find_token(struct transaction *transaction, const char *secret_sha256, struct arena *arena,
+                       struct stored_token *out)
+{
+    if (!transaction_run(transaction,
+                         "SELECT id, key, key_seal, sources, expires_ms FROM tokens WHERE secret_sha256 = ?1 "
+                         "AND expires_ms > ?2",
+                         SQL_VALUES(SQL_TEXT(secret_sha256), SQL_INTEGER(timestamp_now_ms()))))
+        return false;
+    const char **texts[] = {&out->id, &out->key, &out->key_seal, &out->sources};
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        if (!(*texts[i] = arena_text(arena, transaction_column(transaction, (int)i).text)))
+            transaction_fail(transaction, strerror(ENOMEM));
+    out->secret_sha256 = secret_sha256;
+    out->expires_ms = transaction_column(transaction, ARRAY_LEN(texts)).integer;
+    return true;
+}
+
+bool ledger_has_token(struct transaction *transaction, const char *key, const char *id)
+{
+    return transaction_run(transaction, "SELECT 1 FROM tokens WHERE id = ?1 AND key = ?2 AND expires_ms > ?3",
+                           SQL_VALUES(SQL_TEXT(id), SQL_TEXT(key), SQL_INTEGER(timestamp_now_ms())));
+}
+
+void ledger_remove_token(struct transaction *transaction, const char *id)
+{
+    transaction_run(transaction, "DELETE FROM marks WHERE credential = '" LEDGER_TOKEN_PREFIX "' || ?1",
+                    SQL_VALUES(SQL_TEXT(id)));
+    transaction_run(transaction, "DELETE FROM tokens WHERE id = ?1", SQL_VALUES(SQL_TEXT(id)));
+}
+
+int64_t ledger_spent_bytes(struct transaction *transaction, const struct budget *budget)
+{
+    bool has_row = transaction_run(
+        transaction, "SELECT bytes FROM spending WHERE day = ?1 AND key = ?2 AND source = ?3",
+        SQL_VALUES(SQL_INTEGER(budget->day), SQL_TEXT(budget->key), SQL_TEXT(budget->source)));
+    return has_row ? transaction_column(transaction, 0).integer : 0;
+}
+
+void ledger_spend(struct transaction *transaction, const struct budget *budget, int64_t bytes)
+{
+    transaction_run(transaction, "DELETE FROM spending WHERE day < ?1",
+                    SQL_VALUES(SQL_INTEGER(budget->day - SPENDING_KEPT_DAYS)));
+    transaction_run(transaction,
+                    "INSERT INTO spending VALUES (?1, ?2, ?3, ?4) "
+                    "ON CONFLICT (day, key, source) DO UPDATE SET bytes = spending.bytes + ?4",
+                    SQL_VALUES(SQL_INTEGER(budget->day), SQL_TEXT(budget->key), SQL_TEXT(budget->source),
+                               SQL_INTEGER(bytes)));
+}

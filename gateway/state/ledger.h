@@ -1,0 +1,51 @@
+/* What the flow rules remember, in STATE/flow.db: marks, tokens, and what was spent of each budget. The steps
+ * here are put together in one transaction, and its commit survives a power cut. */
+#pragma once
+
+#include "gateway/base/arena.h"
+#include "gateway/state/database.h"
+
+MUST_CHECK int ledger_open(const char *state_folder, enum database_access access, struct database **out,
+                           struct problem *problem);
+
+/* The first confidential source that a credential read, and in which request. */
+struct mark {
+    char source[72], record_id[40];
+};
+
+bool ledger_find_mark(struct transaction *transaction, const char *credential, struct mark *out);
+
+/* Keeps an earlier mark. */
+void ledger_mark(struct transaction *transaction, const char *credential, const char *source,
+                 const char *record_id);
+void ledger_unmark(struct transaction *transaction, const char *credential);
+
+#define LEDGER_TOKEN_PREFIX "token:" /* before a token's id, as a credential */
+
+struct stored_token {
+    const char *id, *secret_sha256;
+    const char *key, *key_seal; /* the seal changes with the key's secret */
+    const char *sources;        /* names, each followed by a space */
+    int64_t expires_ms;
+};
+
+/* Also forgets the tokens that have expired, with their marks. */
+void ledger_add_token(struct transaction *transaction, const struct stored_token *token);
+int64_t ledger_count_tokens(struct transaction *transaction, const char *key);
+
+/* These find only a token that hasn't expired. */
+bool ledger_find_token(struct transaction *transaction, const char *secret_sha256, struct arena *arena,
+                       struct stored_token *out);
+bool ledger_has_token(struct transaction *transaction, const char *key, const char *id);
+
+void ledger_remove_token(struct transaction *transaction, const char *id);
+
+struct budget {
+    const char *key, *source;
+    int64_t day; /* since 1970, in UTC */
+};
+
+int64_t ledger_spent_bytes(struct transaction *transaction, const struct budget *budget);
+
+/* A negative amount gives back. */
+void ledger_spend(struct transaction *transaction, const struct budget *budget, int64_t bytes);
