@@ -21,9 +21,10 @@ set_target_properties(sluis-guard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 sluis_library(sluis_state state sluis_base PkgConfig::SQLITE)
 sluis_library(sluis_run run sluis_sources sluis_backends sluis_state)
 sluis_library(sluis_api api sluis_run PkgConfig::MICROHTTPD)
+add_subdirectory(doctor)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(sluis ${cli_sources})
-target_link_libraries(sluis PRIVATE sluis_api)
+target_link_libraries(sluis PRIVATE sluis_api sluis_doctor)
 set_target_properties(sluis PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(sluis sluis-evaluator sluis-sql sluis-sweeper sluis-guard)

@@ -26,6 +26,7 @@ int command_serve(const struct cli_options *options);
 int command_run(const struct cli_options *options);
 int command_init(const struct cli_options *options);
 int command_check(const struct cli_options *options);
+int command_doctor(const struct cli_options *options);
 int command_audit(const struct cli_options *options);
 int command_unmark(const struct cli_options *options);
 int command_ready(const struct cli_options *options);

@@ -218,6 +218,7 @@ static void print_next_commands(const struct starter *starter)
 {
     static const char *const commands[][2] = {
         {"check", "shows what the key can reach"},
+        {"doctor", "proves the isolation on this machine"},
         {"serve", "starts the gateway"},
     };
     printf("Wrote %s and the key file %s.\n", starter->policy_path, starter->key_path);

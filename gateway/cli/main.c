@@ -53,6 +53,8 @@ static const struct command {
      "Write a starter policy and a key file."},
     {"check", command_check, "ps", true, 0, 0, "--policy FILE [--state DIR]",
      "Validate a policy, and print what each key can reach."},
+    {"doctor", command_doctor, "psj", false, 0, 0, "[--policy FILE] [--json] [--state DIR]",
+     "Prove each layer of isolation inside real evaluators, and name the fix for each that fails."},
     {"audit", command_audit, "snkTSOAEFUHB", false, 1, 2,
      "list [FILTER]... | export [FILTER]... | show ID | verify [--head HASH] | prune --before TIME  [--state "
      "DIR]",

@@ -1,0 +1,24 @@
+/* Sends one of the probes in probes.py through the pipeline. */
+#pragma once
+
+#include "gateway/doctor/witness.h"
+#include "gateway/run/pipeline.h"
+
+struct probe {
+    const char *name;
+    uint64_t memory_mb, processes; /* its limits */
+    uint64_t amount, hold_ms;      /* what it tries to take, and how long it keeps that */
+};
+
+/* How a probe ended. It points into itself, so it can't be copied. */
+struct probe_outcome {
+    struct key key;
+    struct buf body;
+    struct run *run; /* NULL if the pipeline refused */
+    struct problem problem;
+};
+
+void probe_run(struct pipeline *pipeline, const struct probe *probe, const struct witness *witness,
+               int cancel_fd, struct probe_outcome *out);
+void probe_outcome_free(struct probe_outcome *outcome);
+#define AUTO_OUTCOME AUTO(probe_outcome_free)
