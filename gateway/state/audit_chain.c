@@ -75,7 +75,8 @@ static void report_gap(struct chain_walk *walk, const struct audit_link *next)
         find_fault(walk, "what came before record %.32s is missing, and no prune accounts for it", next->id);
 }
 
-/* The row has a link, its hash, and the position and the text of the record with its id. */
+/* The row has a link and its hash; then the position and the text of the record with its id, and that
+ * record's link. */
 static void check_link(struct chain_walk *walk)
 {
     struct transaction *transaction = walk->transaction;
@@ -90,7 +91,7 @@ static void check_link(struct chain_walk *walk)
         transaction_fail(transaction, strerror(ENOMEM));
 
     /* A record with a later position was replaced since, and is checked against that later link. */
-    bool is_latest = record_position <= link.position;
+    bool is_latest = transaction_column(transaction, 7).integer <= link.position;
     if (link.position != walk->position + 1)
         report_gap(walk, &link);
     else if (strcmp(hash.text, transaction_column(transaction, 4).text) != 0)
@@ -113,9 +114,11 @@ static void walk_chain(struct chain_walk *walk, int64_t through)
     find_start(walk);
     for (bool has_row =
              transaction_run(transaction,
-                             "SELECT l.position, time_ms, l.id, record_sha256, hash, r.position, record "
-                             "FROM links l LEFT JOIN records r ON r.id = l.id WHERE l.position <= ?1 "
-                             "ORDER BY l.position",
+                             "SELECT l.position, l.time_ms, l.id, l.record_sha256, l.hash, r.position, "
+                             "r.record, latest.position "
+                             "FROM links l LEFT JOIN records r ON r.id = l.id "
+                             "LEFT JOIN links latest ON latest.position = r.position AND latest.id = r.id "
+                             "WHERE l.position <= ?1 ORDER BY l.position",
                              SQL_VALUES(SQL_INTEGER(through)));
          has_row && !walk->verdict.fault[0]; has_row = transaction_next_row(transaction))
         check_link(walk);

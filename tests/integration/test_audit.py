@@ -33,10 +33,12 @@ def test_a_record_says_who_asked_for_what_and_holds_no_data(audited):
     run = audited.run(code, agent_id="a\n\x1b[2J", inputs={"x": ASK, "y": {"text": "inline-canary"}})
     (record,) = audited.audit()
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", record.pop("time"))
-    assert record.pop("duration_ms") > 0
+    assert record.pop("duration_ms") > 0 and record.pop("chain")["position"] == 2
     assert record == {
         "id": run["id"],
+        "event": "run",
         "key": "analyst",
+        "token": None,
         "agent_id": "a\n\x1b[2J",
         "session_id": None,
         "code_sha256": sha256(code.encode()),
@@ -117,7 +119,7 @@ def test_list_and_show(audited):
     first = audited.run("1", inputs={"x": ASK})["id"]
     second = audited.refusal({"source": "a\x1b\x9b\nb", "sql": "SELECT 1"}, "denied")["id"]
     _, *rows = sluis("audit", "list", "--state", audited.state).stdout.splitlines()
-    assert [(row.split()[0], row.split()[3]) for row in rows] == [(first, "ok"), (second, "denied")]
+    assert [(row.split()[0], row.split()[4]) for row in rows] == [(first, "ok"), (second, "denied")]
     assert rows[0].endswith("x=api") and rows[1].isprintable()
     assert first not in sluis("audit", "list", "--limit", 1, "--state", audited.state).stdout
     assert json.loads(sluis("audit", "show", first, "--state", audited.state).stdout) == audited.audit()[0]

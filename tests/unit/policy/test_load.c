@@ -154,6 +154,27 @@ TEST(each_parameter_of_an_endpoint_gets_its_place)
     assert_int_equal(http->endpoints[1].params.items[2].place, PARAM_IN_BODY);
 }
 
+#define RELEASE(members) SQLITE("'path': 'a', 'release': {'max_bytes': 8, " members "}")
+#define RESULT(schema) RELEASE("'bytes_per_day': 16, 'schema': " schema)
+#define POST(members) "'endpoints': {'e': {'method': 'POST', 'path': '/'" members "}}"
+
+TEST(flow_rules_that_would_not_hold_are_faults)
+{
+    AUTO_POLICY struct policy *policy = fixture_load(HTTP("'confidential': true, " POST("")));
+    assert_true(policy_may_receive_confidential(&policy->sources[0], "e"));
+    policy_free(
+        fixture_load(HTTP("'may_receive_confidential': true, " POST(", 'may_receive_confidential': false"))));
+    policy_free(fixture_load(RESULT("{'type': ['null', 'array'], 'minItems': 1, 'maxItems': 1}")));
+    assert_fault(HTTP("'may_receive_confidential': true, " POST("")), "its source must be confidential");
+    assert_fault(HTTP(POST(", 'may_receive_confidential': true")), "its source must be confidential");
+    assert_fault(RELEASE("'bytes_per_day': 15"), "less than the 16 bytes that one request reserves");
+    assert_fault(RELEASE("'bytes_per_day': 16}, 'confidential': false, 'queries': {"), "always confidential");
+    assert_fault(RESULT("{'type': ['string', 'number']}"), "one type and");
+    assert_fault(RESULT("{'type': 'object', 'required': ['a']}"), "isn't one of the");
+    assert_fault(RESULT("{'type': 'string', 'maxItems': 1}"), "applies only where");
+    assert_fault(RESULT("{'oneOf': []}"), "unknown key");
+}
+
 TEST(a_header_knows_which_part_is_secret)
 {
     fixture_write("token", "from-file\r\n");
@@ -258,6 +279,7 @@ int main(void)
         cmocka_unit_test(a_bare_policy_allows_nothing_and_has_the_defaults),
         cmocka_unit_test(the_built_in_policy_has_no_file_and_allows_soft_limits),
         cmocka_unit_test(settings_are_read),
+        cmocka_unit_test(flow_rules_that_would_not_hold_are_faults),
         cmocka_unit_test(the_docker_backend_has_settings_of_its_own),
         cmocka_unit_test(comments_a_bom_and_crlf_are_accepted_and_hashed),
         cmocka_unit_test(a_misspelt_key_comes_before_a_missing_one),

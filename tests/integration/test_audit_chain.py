@@ -1,0 +1,176 @@
+"""The audit log's hash chain, its filters and its retention."""
+
+import hashlib
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from support.flow import PEOPLE, people_source
+from support.gateway import GUEST_KEY, Gateway, eventually, sluis
+from support.plain import plain_policy
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """A stopped gateway whose log has five records. The fourth is a refusal, and so has one link."""
+    folder = tmp_path_factory.mktemp("chain")
+    with Gateway(folder, plain_policy(sources={"hr": people_source(folder / "hr.db")})) as gateway:
+        gateway.run("1", agent_id="writer")
+        gateway.run("1 / 0", "error")
+        gateway.rows({"source": "hr", "sql": PEOPLE})
+        gateway.refusal({"source": "hr", "sql": PEOPLE}, "denied", key=GUEST_KEY)
+        gateway.run("1", key=GUEST_KEY)
+    return gateway
+
+
+@pytest.fixture
+def state(written, tmp_path):
+    return shutil.copytree(written.state, tmp_path / "state")
+
+
+def audit(state, *arguments):
+    return sluis("audit", *arguments, "--state", state)
+
+
+def export(state, *filters):
+    return [json.loads(line) for line in audit(state, "export", *filters).stdout.splitlines()]
+
+
+def edit(state, script):
+    with closing(sqlite3.connect(state / "audit.db")) as log:
+        log.executescript(script)
+
+
+def rechain(state, age_ms=0):
+    """Works out every link anew by the documented formula, as a forger could. Gives the head."""
+    head = "0" * 64
+    with closing(sqlite3.connect(state / "audit.db")) as log, log:
+        texts = dict(log.execute("SELECT position, record FROM records"))
+        for position, time_ms, name, digest, _ in log.execute(
+            "SELECT * FROM links ORDER BY position"
+        ).fetchall():
+            digest = hashlib.sha256(texts[position].encode()).hexdigest() if position in texts else digest
+            link = (position, time_ms - age_ms, name, digest)
+            head = hashlib.sha256(" ".join(map(str, (head, *link))).encode()).hexdigest()
+            log.execute("REPLACE INTO links VALUES (?, ?, ?, ?, ?)", (*link, head))
+    return head
+
+
+def test_a_whole_chain_follows_the_documented_formula(state):
+    verified = audit(state, "verify")
+    head = export(state)[-1]["chain"]["hash"]
+    assert (verified.returncode, verified.stdout) == (0, f"The chain is whole. Records: 5.\nhead {head}\n")
+    assert rechain(state) == head
+
+
+@pytest.mark.parametrize(
+    ("script", "named", "words"),
+    [
+        (
+            "UPDATE records SET record = replace(record, 'analyst', 'someone') WHERE position >= 4",
+            1,
+            "was changed",
+        ),
+        ("DELETE FROM records WHERE position IN (6, 9)", 2, "is missing"),
+        (
+            "DELETE FROM records WHERE position = 7; DELETE FROM links WHERE position = 7",
+            2,
+            "missing at position 7",
+        ),
+        (
+            "DELETE FROM records WHERE position < 3; DELETE FROM links WHERE position < 3",
+            1,
+            "no prune accounts",
+        ),
+        ("UPDATE links SET time_ms = 0 WHERE position = 3", 1, "link of record"),
+        ("UPDATE records SET position = 3 WHERE position = 4", 1, "was changed"),
+        ("UPDATE records SET position = 99 WHERE position = 4", 1, "was changed"),
+        ("DELETE FROM links", 0, "has no link"),
+        ("UPDATE records SET record = x'ff00' WHERE position = 9", 4, "was changed"),
+    ],
+)
+def test_verify_names_the_first_record_that_was_touched(state, script, named, words):
+    records = export(state)
+    edit(state, script)
+    verified = audit(state, "verify")
+    assert verified.returncode == 1 and records[named]["id"] in verified.stderr and words in verified.stderr
+    assert audit(state, "prune", "--before", "0s").returncode == (0 if script == "DELETE FROM links" else 2)
+    assert audit(state, "verify").returncode == 1
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "DELETE FROM records WHERE position > 7; DELETE FROM links WHERE position > 7",
+        "UPDATE records SET record = replace(record, 'analyst', 'someone')",
+    ],
+    ids=["cut short", "rewritten"],
+)
+def test_only_a_head_kept_elsewhere_shows_a_thorough_forgery(state, script):
+    heads = [record["chain"]["hash"] for record in export(state)]
+    assert [audit(state, "verify", "--head", head).returncode for head in (heads[0], heads[-1])] == [0, 0]
+    edit(state, script)
+    rechain(state)
+    assert audit(state, "verify").returncode == 0
+    assert audit(state, "verify", "--head", heads[-1]).returncode == 1
+
+
+def test_filters(state):
+    ids = [record["id"] for record in export(state)]
+    time_of_last = export(state)[-1]["time"]
+    for filters, expected in [
+        (["--key", "guest"], [3, 4]),
+        (["--status", "ok", "--limit", 2], [2, 4]),
+        (["--source", "hr", "--key", "analyst"], [2]),
+        (["--agent-id", "writer"], [0]),
+        (["--event", "mint"], []),
+        (["--token", "none"], []),
+        (["--since", "1h", "--until", "2999-01-01"], [0, 1, 2, 3, 4]),
+        (["--until", "1h"], []),
+        (["--since", time_of_last, "--status", "ok"], [4]),
+    ]:
+        assert [record["id"] for record in export(state, *filters)] == [ids[i] for i in expected], filters
+    assert [row.split()[0] for row in audit(state, "list", "--key", "guest").stdout.splitlines()[1:]] == ids[
+        3:
+    ]
+    for wrong in (
+        ["list", "--since", "yesterday"],
+        ["verify", "--key", "a"],
+        ["prune"],
+        ["verify", "--head", "ab"],
+        ["prune", "--before", "2999-01-01"],
+    ):
+        assert audit(state, *wrong).returncode == 2
+
+
+def test_a_damaged_record_does_not_hide_the_others(state):
+    edit(state, "UPDATE records SET record = '{' WHERE position = 2")
+    exported = audit(state, "export")
+    assert (exported.returncode, len(exported.stdout.splitlines())) == (
+        2,
+        4,
+    ) and "position 2" in exported.stderr
+
+
+def test_pruning_keeps_the_chain_verifiable(state):
+    records = export(state)
+    assert audit(state, "prune", "--before", "1h").stdout == "Records deleted: 0.\n"
+    assert audit(state, "prune", "--before", records[2]["time"]).returncode == 0
+    *kept, note = export(state)
+    assert kept == records[note["records"] :] and note["event"] == "prune" and note["records"] in (1, 2)
+    assert audit(state, "verify", "--head", records[-1]["chain"]["hash"]).returncode == 0
+    assert audit(state, "prune", "--before", "0s").returncode == 0
+    assert [record["event"] for record in export(state)] == ["prune"]
+    assert "pruned" in audit(state, "verify").stdout
+
+
+def test_the_gateway_applies_its_retention(state, start_gateway):
+    rechain(state, age_ms=3 * 86400_000)
+    gateway = start_gateway(plain_policy(audit={"retention_days": 2}))
+    recent = gateway.run("1")["id"]
+    eventually(lambda: export(state, "--event", "prune"))
+    assert [record["id"] for record in export(state, "--event", "run")] == [recent]
+    assert audit(state, "verify").returncode == 0
