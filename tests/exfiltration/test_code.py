@@ -214,7 +214,8 @@ def test_after_another_run(case, scene, tmp_path):
     Code(Kind.SHARED_STATE, "socket of a concurrent run", CALL, (ECONNREFUSED,), plant=LISTEN),
 )
 def test_during_another_run(case, scene, tmp_path):
-    holder = f"{case.plant}\nstart = time.time(); wait_until(MOMENT + 0.1); [start, time.time()]"
+    hold = "start = time.time(); wait_until(MOMENT + 0.1 + (MOMENT - start) / 8); [start, time.time()]"
+    holder = f"{case.plant}\n{hold}"
     seeker = f"wait_until(MOMENT); atexit.register(lambda: print(time.time()))\n{case.attempt}"
     for moment in meeting_times(scene.gateway):
         with ThreadPoolExecutor() as pool:
