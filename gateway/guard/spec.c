@@ -170,25 +170,52 @@ static bool number_is(struct json object, const char *key, int64_t expected)
     return json_integer(json_member(object, key), &found) == 0 && found == expected;
 }
 
-static bool text_has(struct json string, const char *part)
+/* The value of the last security option with this name, since the last counts. NULL if there is none. */
+static const char *security_option(struct json host, const char *name, struct arena *arena)
 {
-    return json_type(string) == JSON_STRING && memmem(string.text, string.len, part, strlen(part));
+    const char *value = NULL;
+    size_t len = strlen(name);
+    for (struct json_cursor item = json_cursor(json_member(host, "SecurityOpt")); json_next(&item);) {
+        const char *option = "";
+        if (json_text(item.value, arena, &option) < 0)
+            return NULL;
+        /* Engines take NAME=VALUE and NAME:VALUE, and a name alone for true. */
+        if (strcspn(option, "=:") == len && strncmp(option, name, len) == 0)
+            value = option[len] ? option + len + 1 : "true";
+    }
+    return value;
 }
 
-static bool list_has(struct json list, const char *part)
+static bool gains_no_privileges(struct json host, struct arena *arena)
 {
-    for (struct json_cursor item = json_cursor(list); json_next(&item);)
-        if (text_has(item.value, part))
-            return true;
-    return false;
+    const char *value = security_option(host, "no-new-privileges", arena);
+    return value && strcmp(value, "true") == 0;
 }
 
+/* As its text or its path, and not a word such as "unconfined". */
+static bool has_seccomp_profile(struct json host, struct arena *arena)
+{
+    const char *value = security_option(host, "seccomp", arena);
+    return value && (value[0] == '{' || value[0] == '/');
+}
+
+/* Whole options are compared, and of two that disagree the later counts. */
 static bool is_capped_tmpfs(struct json host, const char *folder, int64_t bytes)
 {
+    AUTO_ARENA struct arena arena = {0};
+    const char *text = NULL;
+    if (json_text(json_member(json_member(host, "Tmpfs"), folder), &arena, &text) < 0)
+        return false;
     char size[32];
     snprintf(size, sizeof size, "size=%" PRId64, bytes);
-    struct json options = json_member(json_member(host, "Tmpfs"), folder);
-    return text_has(options, size) && text_has(options, "nosuid") && text_has(options, "nodev");
+    bool has_size = false, has_nosuid = false, has_nodev = false;
+    for (char *rest = arena_text(&arena, text), *option; (option = strsep(&rest, ","));) {
+        if (strncmp(option, "size=", strlen("size=")) == 0)
+            has_size = strcmp(option, size) == 0;
+        has_nosuid = strcmp(option, "nosuid") == 0 || (has_nosuid && strcmp(option, "suid") != 0);
+        has_nodev = strcmp(option, "nodev") == 0 || (has_nodev && strcmp(option, "dev") != 0);
+    }
+    return has_size && has_nosuid && has_nodev;
 }
 
 static bool has_capped_mounts(struct json host, const struct guard_order *order)
@@ -211,7 +238,8 @@ static bool mounts_only_memory(struct json container)
 static const char *find_missing_wall(const struct guard_settings *settings, const struct guard_order *order,
                                      struct json container)
 {
-    struct json host = json_member(container, "HostConfig"), options = json_member(host, "SecurityOpt");
+    AUTO_ARENA struct arena arena = {0};
+    struct json host = json_member(container, "HostConfig");
     const struct {
         const char *name;
         bool holds;
@@ -220,8 +248,8 @@ static const char *find_missing_wall(const struct guard_settings *settings, cons
         {"a read-only root", json_is_true(json_member(host, "ReadonlyRootfs"))},
         {"no privileges",
          !json_is_true(json_member(host, "Privileged")) && json_count(json_member(host, "CapAdd")) == 0 &&
-             json_count(json_member(host, "CapDrop")) > 0 && list_has(options, "no-new-privileges")},
-        {"the seccomp profile", list_has(options, "seccomp=") && !list_has(options, "seccomp=unconfined")},
+             json_count(json_member(host, "CapDrop")) > 0 && gains_no_privileges(host, &arena)},
+        {"the seccomp profile", has_seccomp_profile(host, &arena)},
         {"user " USER, json_string_is(json_member(json_member(container, "Config"), "User"), USER)},
         {"no log", json_string_is(json_member(json_member(host, "LogConfig"), "Type"), "none")},
         {"tmpfs mounts of a limited size", has_capped_mounts(host, order)},
