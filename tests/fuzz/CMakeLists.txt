@@ -1,0 +1,52 @@
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+
+if(NOT SLUIS_FUZZ)
+  # Never built. It gives clang-tidy the compile commands.
+  add_library(sluis_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${targets} ${support})
+  target_link_libraries(sluis_fuzz_sources PRIVATE PkgConfig::CJSON PkgConfig::CURL)
+  return()
+endif()
+if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "SLUIS_FUZZ needs libFuzzer: add -DCMAKE_C_COMPILER=clang-14")
+endif()
+
+# Not position-independent: clang 14's AddressSanitizer can't start such a program under wide address
+# randomisation, which newer kernels have.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+add_compile_options(-fno-pie -fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only)
+add_link_options(-fsanitize=address,undefined,fuzzer -Wl,--as-needed,--wrap=io_read_file)
+
+# The parsers, without the code that starts processes, opens databases or dials.
+set(gateway ${PROJECT_SOURCE_DIR}/gateway)
+file(GLOB parsers CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/common/*.c ${gateway}/base/*.c ${gateway}/policy/*.c ${gateway}/run/*.c)
+list(FILTER parsers EXCLUDE REGEX
+  "/(landlock|privileges|usage|child|run/(bundle|flow|inputs|pipeline|record|slots|tokens))\\.c$")
+foreach(name
+    api/browser_guard guard/order guard/protocol/messages guard/pump guard/spec sources/staged_input
+    sources/http/content_type sources/http/endpoint sources/http/escapes sources/http/inflater
+    sources/http/redactor sources/http/url
+    sources/sqlite/exchange sources/sqlite/protocol/message sources/sqlite/request)
+  list(APPEND parsers ${gateway}/${name}.c)
+endforeach()
+add_library(sluis_parsers STATIC ${parsers})
+# The stack's depth varies with its random start, and would make two runs differ.
+target_compile_options(sluis_parsers PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
+target_link_libraries(sluis_parsers PUBLIC
+  PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::CURL PkgConfig::PCRE2 PkgConfig::ZLIB)
+
+add_library(sluis_fuzz_support OBJECT ${support})
+target_link_libraries(sluis_fuzz_support PUBLIC sluis_parsers)
+# See support/machine.h. These are renamed, not wrapped, because libFuzzer needs the real ones.
+foreach(function access clock_gettime getenv realpath)
+  target_compile_definitions(sluis_parsers PUBLIC ${function}=machine_${function})
+endforeach()
+
+foreach(source ${targets})
+  get_filename_component(program ${source} NAME_WE)
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE sluis_fuzz_support)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_test(NAME ${program} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:${program}>)
+endforeach()
