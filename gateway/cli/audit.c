@@ -154,10 +154,12 @@ static int verify(struct database *audit, const struct cli_options *options, str
         log_line("the audit log is not whole: %s", verdict.fault);
         return EXIT_CODE_FAILED;
     }
-    printf("The chain is whole. Records: %" PRId64 ".", verdict.records);
-    if (verdict.pruned_through > 0)
-        printf(" Earlier ones were pruned, as record prune-%" PRId64 " says.", verdict.pruned_through);
-    printf("\nhead %s\n", verdict.head.text);
+    printf("The chain is whole. Records: %" PRId64 ".\n", verdict.records);
+    AUTO_BUF struct buf prune = buf_with_limit(MEGABYTE);
+    log_append_escaped(&prune, verdict.last_prune, strlen(verdict.last_prune));
+    if (verdict.last_prune[0])
+        printf("It was pruned: %s.\n", buf_text(&prune));
+    printf("head %s\n", verdict.head.text);
     return 0;
 }
 

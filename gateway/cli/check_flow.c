@@ -87,13 +87,21 @@ static size_t warn_of_destinations(const struct policy *policy, const struct key
     return 1;
 }
 
+static bool is_beneath(const char *url, const char *base)
+{
+    size_t len = strlen(base);
+    len -= base[len - 1] == '/';
+    return strncasecmp(url, base, len) == 0 && (url[len] == '/' || url[len] == '\0');
+}
+
 static bool hold_the_same_data(const struct source *left, const struct source *right)
 {
     struct stat of_left, of_right;
     if (left->type != right->type)
         return false;
     if (left->type == SOURCE_HTTP)
-        return strcmp(left->http.base_url, right->http.base_url) == 0;
+        return is_beneath(left->http.base_url, right->http.base_url) ||
+               is_beneath(right->http.base_url, left->http.base_url);
     return stat(left->sql.path, &of_left) == 0 && stat(right->sql.path, &of_right) == 0 &&
            of_left.st_dev == of_right.st_dev && of_left.st_ino == of_right.st_ino;
 }
@@ -110,9 +118,9 @@ static size_t warn_of_twins(const struct policy *policy, const struct source *so
         if (strictness(twin) <= strictness(source) || !hold_the_same_data(source, twin))
             continue;
         buf_printf(out,
-                   "\n  warning: %s has the same %s as %s, but isn't %s. Make sure that it shows none of the "
+                   "\n  warning: %s shares its %s with %s, but isn't %s. Make sure that it shows none of the "
                    "same data.",
-                   source->name, source->type == SOURCE_HTTP ? "base_url" : "database", twin->name,
+                   source->name, source->type == SOURCE_HTTP ? "URLs" : "database", twin->name,
                    twin->release ? "results-only" : "confidential");
         count++;
     }

@@ -20,8 +20,8 @@ static const char *const scratch_folders[] = {INSIDE_SCRATCH_FOLDERS};
 
 bool spec_has_own_kernel(const struct guard_settings *settings)
 {
-    return settings->runtime && strcmp(settings->runtime, "runc") != 0 &&
-           strcmp(settings->runtime, "crun") != 0;
+    /* Also under names such as io.containerd.runc.v2. */
+    return settings->runtime && !strstr(settings->runtime, "runc") && !strstr(settings->runtime, "crun");
 }
 
 static int64_t pids_limit(const struct guard_settings *settings, const struct container_limits *limits)

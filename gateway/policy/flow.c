@@ -59,6 +59,14 @@ bool policy_may_receive_confidential(const struct source *source, const char *en
     return endpoint ? endpoint->may_receive_confidential : source->may_receive_confidential;
 }
 
+bool policy_is_wholly_cleared(const struct source *source)
+{
+    for (size_t i = 0; source->type == SOURCE_HTTP && i < source->http.endpoint_count; i++)
+        if (!source->http.endpoints[i].may_receive_confidential)
+            return false;
+    return source->may_receive_confidential;
+}
+
 void policy_write_flow(const struct source *source, struct json_writer *writer)
 {
     const struct release_rule *rule = source->release;

@@ -150,9 +150,7 @@ static int check_choice(struct json choices, struct json value, struct check *ch
 static int check_value(const struct param_schema *schema, struct json value, struct check *check)
 {
     enum json_type type = json_type(value);
-    if (type == JSON_NULL && schema->allows_null)
-        return 0;
-    if (!(types[schema->type].json_types & BIT(type)))
+    if (!(types[schema->type].json_types & BIT(type)) && !(type == JSON_NULL && schema->allows_null))
         return refuse(check, "must be %s, not %s", types[schema->type].name, json_type_name(type));
     if (schema->choices.text && check_choice(schema->choices, value, check) < 0)
         return -EINVAL;

@@ -24,6 +24,7 @@ static void classify_inputs(struct run *run)
             flow->confidential_source = source->name;
         if (!flow->uncleared && !policy_may_receive_confidential(source, input->spec->ask.endpoint))
             flow->uncleared = input;
+        flow->depends_on_mark |= !policy_is_wholly_cleared(source);
         if (source->release)
             note_results_only(flow, source);
     }
@@ -54,9 +55,8 @@ static int check_credential(struct run *run, struct transaction *transaction, st
     /* A token's mark goes with it, so one that has ended since it was presented would pass for unmarked. */
     if (key->token_id && !ledger_has_token(transaction, key->name, key->token_id))
         return problem_set(problem, PROBLEM_UNAUTHORIZED, "The token has expired or was revoked.");
-    return run->flow.uncleared && ledger_find_mark(transaction, key->credential, &mark)
-               ? refuse_flow(run, &mark, problem)
-               : 0;
+    run->flow.was_marked = run->flow.depends_on_mark && ledger_find_mark(transaction, key->credential, &mark);
+    return run->flow.was_marked && run->flow.uncleared ? refuse_flow(run, &mark, problem) : 0;
 }
 
 int flow_check(struct run *run, struct database *ledger, struct problem *problem)
@@ -101,16 +101,17 @@ static int check_budgets(const struct run *run, struct transaction *transaction,
 int flow_admit(struct run *run, struct database *ledger, struct problem *problem)
 {
     struct run_flow *flow = &run->flow;
-    if (!flow->confidential_source && !flow->uncleared && !run->key->token_id)
+    if (!flow->confidential_source && !flow->depends_on_mark && !run->key->token_id)
         return 0;
     flow->budget_day = timestamp_now_ms() / MS_PER_DAY;
     struct transaction transaction =
         transaction_begin(ledger, flow->confidential_source ? TRANSACTION_WRITE : TRANSACTION_READ);
     int r = check_credential(run, &transaction, problem);
-    if (r == 0)
-        r = check_budgets(run, &transaction, problem);
+    /* Also if a budget is spent: that tells what the key's marked tokens did. */
     if (r == 0 && flow->confidential_source)
         ledger_mark(&transaction, run->key->credential, flow->confidential_source, run->id);
+    if (r == 0)
+        r = check_budgets(run, &transaction, problem);
     for (size_t i = 0; r == 0 && i < flow->results_only_count; i++) {
         struct budget budget = budget_of(run, flow->results_only[i]);
         ledger_spend(&transaction, &budget, reserved_bytes(flow->results_only[i]));

@@ -65,7 +65,7 @@ static int fetch_one(struct run *run, struct run_input *input, const struct fetc
     if (staged_input_open(&input->staged, &run->budget, problem) < 0 || fill(input, bounds, problem) < 0 ||
         staged_input_finish(&input->staged, problem) < 0) {
         /* An address or a redirect can be refused only once it is known. */
-        if (problem->code == PROBLEM_DENIED)
+        if (problem->code == PROBLEM_DENIED || problem->code == PROBLEM_FLOW_DENIED)
             return refuse(input, problem);
         problem_blame_input(problem, input->spec->name);
         return PROBLEM;

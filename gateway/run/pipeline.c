@@ -105,10 +105,12 @@ static int take_slot(struct pipeline *pipeline, struct run *run, struct slot *sl
 static int fetch(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
     uint64_t began_ns = clock_now_ns(), timeout_ms = run->limits.fetch_timeout_ms;
-    struct fetch_bounds bounds = {clock_deadline_ns(timeout_ms), timeout_ms, run->cancel_fd};
+    struct fetch_bounds bounds = {clock_deadline_ns(timeout_ms), timeout_ms, .cancel_fd = run->cancel_fd};
     if (run_check_inputs(run, &bounds, problem) < 0 ||
-        pipeline_conceal(flow_admit(run, pipeline->ledger, problem), problem) < 0 ||
-        record(pipeline, run, "started", problem) < 0 || run_fetch_inputs(run, &bounds, problem) < 0)
+        pipeline_conceal(flow_admit(run, pipeline->ledger, problem), problem) < 0)
+        return PROBLEM;
+    bounds.is_marked = run->flow.was_marked;
+    if (record(pipeline, run, AUDIT_STARTED, problem) < 0 || run_fetch_inputs(run, &bounds, problem) < 0)
         return PROBLEM;
     run->fetch_ns = clock_now_ns() - began_ns;
     return 0;

@@ -7,6 +7,11 @@
 
 #include <string.h>
 
+enum {
+    /* The code can choose where it fails, and a long script would let the line spell out a large number. */
+    LAST_RELEASED_LINE = 1000
+};
+
 /* The first stands for any that isn't listed. */
 static const char *const error_types[] = {
     "Exception",          "ArithmeticError",     "AssertionError",   "AttributeError",
@@ -28,11 +33,11 @@ static const char *listed_type(const char *reported)
 
 static int64_t line_in_code(const struct run *run)
 {
-    int64_t lines = 1;
+    int64_t lines = 1, line = run->verdict.error.line;
     for (size_t at = 0; at + 1 < run->request.code_len; at++)
         lines += run->request.code[at] == '\n' ||
                  (run->request.code[at] == '\r' && run->request.code[at + 1] != '\n');
-    return run->verdict.error.line <= lines ? run->verdict.error.line : 0;
+    return line <= lines && line <= LAST_RELEASED_LINE ? line : 0;
 }
 
 static struct run_verdict failure(enum run_status status, const char *type, const char *message,

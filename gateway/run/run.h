@@ -62,7 +62,8 @@ struct run_flow {
     struct run_input *uncleared;     /* the first input that a marked credential may not ask for, or NULL */
     const struct source *results_only[REQUEST_MAX_INPUTS]; /* each once */
     size_t results_only_count;
-    bool is_admitted; /* the mark is set and the budgets are reserved, so data may be read */
+    bool depends_on_mark, was_marked; /* the second is known only if the first holds */
+    bool is_admitted;                 /* the mark is set and the budgets are reserved, so data may be read */
     int64_t budget_day;
 };
 

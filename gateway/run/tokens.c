@@ -148,7 +148,8 @@ static int read_order(const struct pipeline *pipeline, const struct key *key, co
         field_read_count(field_optional(body, "ttl_s"), "ttl_s", MOST_TTL_S, &ttl_s, problem) < 0)
         return PROBLEM;
     minting->expires_ms = timestamp_now_ms() + ttl_s * MS_PER_SECOND;
-    return read_sources(pipeline, key, field_optional(body, "sources"), minting, problem);
+    /* Null doesn't count as left out here, where that would widen the token. */
+    return read_sources(pipeline, key, json_member(body, "sources"), minting, problem);
 }
 
 static int store(struct database *ledger, const struct key *key, struct minting *minting,

@@ -70,7 +70,7 @@ void catalog_write(const struct catalog *catalog, const struct key *key, int can
         if (!policy_key_reaches(key, entry->source))
             continue;
         uint64_t timeout_ms = key->limits.fetch_timeout_ms;
-        struct fetch_bounds bounds = {clock_deadline_ns(timeout_ms), timeout_ms, cancel_fd};
+        struct fetch_bounds bounds = {clock_deadline_ns(timeout_ms), timeout_ms, .cancel_fd = cancel_fd};
         struct problem problem;
         json_begin_object(writer, NULL);
         json_put_text(writer, "name", entry->source->name);

@@ -20,6 +20,7 @@ struct fetch_bounds {
     uint64_t deadline_ns; /* past it: source_timeout */
     uint64_t timeout_ms;  /* fetch_timeout_ms, for the message */
     int cancel_fd;        /* see wait.h; once readable: cancelled */
+    bool is_marked;       /* the credential was, before this request */
 };
 
 struct source_driver {

@@ -12,10 +12,11 @@ static const struct database_format format = {
     .file = "audit.db",
     .title = "the audit log",
     .version = 1,
-    .tables = "CREATE TABLE IF NOT EXISTS links (position INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL,"
-              " id TEXT NOT NULL, record_sha256 TEXT NOT NULL, hash TEXT NOT NULL);"
-              "CREATE TABLE IF NOT EXISTS records (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
-              " record TEXT NOT NULL)",
+    .tables =
+        "CREATE TABLE IF NOT EXISTS links (position INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL,"
+        " id TEXT NOT NULL, record_sha256 TEXT NOT NULL, request_sha256 TEXT NOT NULL, hash TEXT NOT NULL);"
+        "CREATE TABLE IF NOT EXISTS records (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
+        " record TEXT NOT NULL)",
 };
 
 const struct sha256_hex audit_chain_start = {
@@ -48,30 +49,81 @@ void audit_begin_record(struct json_writer *writer, const struct audit_heading *
 int audit_hash_link(const struct sha256_hex *previous, const struct audit_link *link, struct sha256_hex *out)
 {
     AUTO_BUF struct buf line = buf_with_limit(SIZE_MAX);
-    int r = buf_printf(&line, "%s %" PRId64 " %" PRId64 " %s %s", previous->text, link->position,
-                       link->time_ms, link->id, link->record_sha256);
+    int r = buf_printf(&line, "%s %" PRId64 " %" PRId64 " %s %s %s", previous->text, link->position,
+                       link->time_ms, link->id, link->record_sha256, link->request_sha256);
     return r < 0 ? r : sha256_of(line.data, line.len, out);
+}
+
+static bool is_outcome(struct json key, unsigned depth)
+{
+    static const struct {
+        const char *name;
+        unsigned depth;
+    } outcome[] = {{"status", 0},        {"duration_ms", 0}, {"output_bytes", 0},
+                   {"result_sha256", 0}, {"decision", 2},    {"rows", 2},
+                   {"bytes", 2},         {"sha256", 2},      {"redactions", 2}};
+    for (size_t i = 0; i < ARRAY_LEN(outcome); i++)
+        if (outcome[i].depth == depth && json_string_is(key, outcome[i].name))
+            return true;
+    return false;
+}
+
+/* Depth 1 is `inputs`, and 2 one of them. */
+static void append_request(struct buf *out, struct json object, unsigned depth)
+{
+    const char *separator = "";
+    buf_append_byte(out, '{');
+    for (struct json_cursor member = json_cursor(object); json_next(&member);) {
+        if (is_outcome(member.key, depth))
+            continue;
+        buf_printf(out, "%s%.*s:", separator, (int)member.key.len, member.key.text ? member.key.text : "");
+        if (depth < 2 && json_type(member.value) == JSON_OBJECT)
+            append_request(out, member.value, depth + 1);
+        else
+            buf_append(out, member.value.text, member.value.len);
+        separator = ",";
+    }
+    buf_append_byte(out, '}');
+}
+
+static int hash_request(struct json record, struct sha256_hex *out)
+{
+    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
+    append_request(&text, record, 0);
+    return text.error < 0 ? text.error : sha256_of(text.data, text.len, out);
+}
+
+int audit_hash_request(const char *record, size_t len, struct sha256_hex *out)
+{
+    struct json parsed;
+    struct json_fault fault;
+    int r = json_parse(record, len, JSON_ANY_KEYS, &parsed, &fault);
+    return r < 0 ? r : hash_request(parsed, out);
 }
 
 void audit_append(struct transaction *transaction, const char *id, struct json_writer *record)
 {
     AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
-    struct sha256_hex previous = audit_chain_start, of_record, hash;
-    struct audit_link link = {
-        .position = 1, .time_ms = timestamp_now_ms(), .id = id, .record_sha256 = of_record.text};
+    struct sha256_hex previous = audit_chain_start, of_record, of_request = {AUDIT_FINAL}, hash;
+    struct audit_link link = {1, timestamp_now_ms(), id, of_record.text, of_request.text};
     if (transaction_run(transaction, "SELECT position + 1, hash FROM links ORDER BY position DESC LIMIT 1",
                         NULL)) {
         link.position = transaction_column(transaction, 0).integer;
         snprintf(previous.text, sizeof previous.text, "%s", transaction_column(transaction, 1).text);
     }
-    if (json_finish(record, &text) < 0 || sha256_of(text.data, text.len, &of_record) < 0 ||
+    int r = json_finish(record, &text);
+    const struct json written = {text.data, text.len};
+    if (r == 0 && json_string_is(json_member(written, "status"), AUDIT_STARTED))
+        r = hash_request(written, &of_request);
+    if (r < 0 || sha256_of(text.data, text.len, &of_record) < 0 ||
         audit_hash_link(&previous, &link, &hash) < 0) {
         transaction_fail(transaction, strerror(ENOMEM));
         return;
     }
-    transaction_run(transaction, "INSERT INTO links VALUES (?1, ?2, ?3, ?4, ?5)",
+    /* OR ABORT overrides a rule in the file that would drop the row in silence. */
+    transaction_run(transaction, "INSERT OR ABORT INTO links VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
                     SQL_VALUES(SQL_INTEGER(link.position), SQL_INTEGER(link.time_ms), SQL_TEXT(id),
-                               SQL_TEXT(of_record.text), SQL_TEXT(hash.text)));
+                               SQL_TEXT(of_record.text), SQL_TEXT(of_request.text), SQL_TEXT(hash.text)));
     transaction_run(
         transaction,
         "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET position = ?1, record = ?3",

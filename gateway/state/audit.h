@@ -9,6 +9,9 @@ enum {
     AUDIT_ID_LEN = 32
 };
 
+/* The one status with which a record may be replaced. */
+#define AUDIT_STARTED "started"
+
 /* What every record starts with. */
 struct audit_heading {
     const char *id;
@@ -25,7 +28,7 @@ void audit_begin_record(struct json_writer *writer, const struct audit_heading *
 MUST_CHECK int audit_open(const char *state_folder, enum database_access access, struct database **out,
                           struct problem *problem);
 
-/* Finishes the writer, and adds its record or replaces the one with this id. Once it returns, the record
+/* Finishes the writer, and adds its record or completes the one with this id. Once it returns, the record
  * survives the process. */
 MUST_CHECK int audit_put(struct database *audit, const char *id, struct json_writer *record,
                          struct problem *problem);
@@ -61,7 +64,7 @@ MUST_CHECK int audit_each(struct database *audit, const struct audit_selection *
 struct audit_verdict {
     char fault[320]; /* the first changed or missing record; empty if the chain is whole */
     int64_t records;
-    int64_t pruned_through; /* a position; 0 if nothing was ever pruned */
+    char last_prune[128]; /* in words; empty if nothing was ever pruned */
     struct sha256_hex head;
 };
 

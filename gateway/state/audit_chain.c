@@ -37,8 +37,6 @@ static void name_prune(int64_t through, char id[AUDIT_ID_LEN + 1])
 static void note_head(struct chain_walk *walk, const char *hash)
 {
     snprintf(walk->verdict.head.text, sizeof walk->verdict.head.text, "%s", hash);
-    if (walk->sought_hash && strcasecmp(walk->sought_hash, hash) == 0)
-        walk->sought_hash = NULL;
 }
 
 static void find_start(struct chain_walk *walk)
@@ -58,11 +56,16 @@ static void find_start(struct chain_walk *walk)
     struct sql_value text = transaction_column(transaction, 0);
     struct json record = {0};
     struct json_fault fault;
-    const char *hash = "";
+    const char *hash = "", *time = "", *before = "";
     if (json_parse(text.text, text.len, JSON_UNIQUE_KEYS, &record, &fault) < 0 ||
-        json_text(json_member(record, "through_hash"), &arena, &hash) < 0)
+        !json_string_is(json_member(record, "event"), "prune") ||
+        json_text(json_member(record, "through_hash"), &arena, &hash) < 0 ||
+        json_text(json_member(record, "time"), &arena, &time) < 0 ||
+        json_text(json_member(record, "before"), &arena, &before) < 0)
         find_fault(walk, "record %s was changed", id);
-    walk->position = walk->verdict.pruned_through = through;
+    snprintf(walk->verdict.last_prune, sizeof walk->verdict.last_prune,
+             "%s, at %.24s, deleted what was written before %.24s", id, time, before);
+    walk->position = through;
     note_head(walk, hash);
 }
 
@@ -75,37 +78,62 @@ static void report_gap(struct chain_walk *walk, const struct audit_link *next)
         find_fault(walk, "what came before record %.32s is missing, and no prune accounts for it", next->id);
 }
 
-/* The row has a link and its hash; then the position and the text of the record with its id, and that
- * record's link. */
+enum chain_column {
+    OF_LINK_POSITION,
+    OF_LINK_TIME,
+    OF_LINK_ID,
+    OF_LINK_RECORD_SHA256,
+    OF_LINK_REQUEST_SHA256,
+    OF_LINK_HASH,
+    OF_RECORD_POSITION, /* this and the rest are of the record with the link's id, if there is one */
+    OF_RECORD_TEXT,
+    OF_RECORD_HAS_LINK
+};
+
+/* A record at a later position was completed since, which may change only its outcome, and only once. */
+static bool record_matches(struct transaction *transaction, const struct audit_link *link, int64_t position)
+{
+    struct sql_value record = transaction_column(transaction, OF_RECORD_TEXT);
+    struct sha256_hex hash = {0};
+    bool is_completed = position > link->position;
+    int r = is_completed ? audit_hash_request(record.text, record.len, &hash)
+                         : sha256_of(record.text, record.len, &hash);
+    if (r == -ENOMEM)
+        transaction_fail(transaction, strerror(ENOMEM));
+    return r == 0 && position >= link->position &&
+           transaction_column(transaction, OF_RECORD_HAS_LINK).integer &&
+           strcmp(hash.text, is_completed ? link->request_sha256 : link->record_sha256) == 0;
+}
+
 static void check_link(struct chain_walk *walk)
 {
     struct transaction *transaction = walk->transaction;
-    const struct audit_link link = {
-        transaction_column(transaction, 0).integer, transaction_column(transaction, 1).integer,
-        transaction_column(transaction, 2).text, transaction_column(transaction, 3).text};
-    int64_t record_position = transaction_column(transaction, 5).integer;
-    struct sql_value record = transaction_column(transaction, 6);
-    struct sha256_hex hash = {0}, of_record = {0};
-    if (audit_hash_link(&walk->verdict.head, &link, &hash) < 0 ||
-        sha256_of(record.text, record.len, &of_record) < 0)
+    const struct audit_link link = {transaction_column(transaction, OF_LINK_POSITION).integer,
+                                    transaction_column(transaction, OF_LINK_TIME).integer,
+                                    transaction_column(transaction, OF_LINK_ID).text,
+                                    transaction_column(transaction, OF_LINK_RECORD_SHA256).text,
+                                    transaction_column(transaction, OF_LINK_REQUEST_SHA256).text};
+    int64_t record_position = transaction_column(transaction, OF_RECORD_POSITION).integer;
+    struct sha256_hex hash = {0};
+    if (audit_hash_link(&walk->verdict.head, &link, &hash) < 0)
         transaction_fail(transaction, strerror(ENOMEM));
 
-    /* A record with a later position was replaced since, and is checked against that later link. */
-    bool is_latest = transaction_column(transaction, 7).integer <= link.position;
     if (link.position != walk->position + 1)
         report_gap(walk, &link);
-    else if (strcmp(hash.text, transaction_column(transaction, 4).text) != 0)
+    else if (strcmp(hash.text, transaction_column(transaction, OF_LINK_HASH).text) != 0)
         find_fault(walk, "the link of record %.32s, at position %" PRId64 ", was changed", link.id,
                    link.position);
     else if (record_position == 0)
         find_fault(walk, "record %s, at position %" PRId64 ", is missing", link.id, link.position);
-    else if (is_latest &&
-             (record_position != link.position || strcmp(of_record.text, link.record_sha256) != 0))
+    else if (!record_matches(transaction, &link, record_position))
         find_fault(walk, "record %s, at position %" PRId64 ", was changed", link.id, link.position);
-    walk->verdict.records += is_latest;
+    walk->verdict.records += record_position == link.position;
     walk->position++;
     snprintf(walk->id, sizeof walk->id, "%s", link.id);
     note_head(walk, hash.text);
+    /* Only here: the hash at which a pruned chain starts is a mere claim, which anyone can copy. */
+    if (walk->sought_hash && strcasecmp(walk->sought_hash, hash.text) == 0)
+        walk->sought_hash = NULL;
 }
 
 static void walk_chain(struct chain_walk *walk, int64_t through)
@@ -114,8 +142,9 @@ static void walk_chain(struct chain_walk *walk, int64_t through)
     find_start(walk);
     for (bool has_row =
              transaction_run(transaction,
-                             "SELECT l.position, l.time_ms, l.id, l.record_sha256, l.hash, r.position, "
-                             "r.record, latest.position "
+                             "SELECT l.position, l.time_ms, l.id, l.record_sha256, l.request_sha256, l.hash, "
+                             "r.position, r.record, "
+                             "latest.position IS NOT NULL "
                              "FROM links l LEFT JOIN records r ON r.id = l.id "
                              "LEFT JOIN links latest ON latest.position = r.position AND latest.id = r.id "
                              "WHERE l.position <= ?1 ORDER BY l.position",
@@ -135,11 +164,13 @@ int audit_verify(struct database *audit, const char *known_head, struct audit_ve
                  struct problem *problem)
 {
     struct transaction transaction = transaction_begin(audit, TRANSACTION_READ);
-    struct chain_walk walk = {.transaction = &transaction, .sought_hash = known_head};
+    bool is_of_empty_log = known_head && strcmp(known_head, audit_chain_start.text) == 0;
+    struct chain_walk walk = {.transaction = &transaction,
+                              .sought_hash = is_of_empty_log ? NULL : known_head};
     walk_chain(&walk, INT64_MAX);
     if (walk.sought_hash)
         find_fault(&walk, "no link has the hash %s: the log was rewritten, cut short%s", known_head,
-                   walk.verdict.pruned_through ? " or pruned since" : " or replaced");
+                   walk.verdict.last_prune[0] ? " or pruned since" : " or replaced");
     *out = walk.verdict;
     return transaction_end(&transaction, problem);
 }

@@ -68,6 +68,9 @@ static int connect_to_file(struct database *database, enum database_access acces
     int result = sqlite3_open_v2(database->path, &database->connection, SQLITE_OPEN_READWRITE, NULL);
     if (result == SQLITE_OK)
         result = sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
+    /* Someone with the file could otherwise have it undo each write from then on. */
+    if (result == SQLITE_OK)
+        result = sqlite3_db_config(database->connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     if (result == SQLITE_OK)
         result = read_version(database->connection, &version);
     if (result == SQLITE_OK && version > format->version)

@@ -75,16 +75,14 @@ def test_the_decision_is_on_record_before_the_fetch(audited, upstream):
     assert (seen["status"], seen["inputs"]["x"]) == ("started", ASK | {"decision": "allowed"})
 
 
-def break_writes(gateway, event):
+def alter_log(gateway, statement):
     with closing(sqlite3.connect(gateway.state / "audit.db")) as log:
-        log.execute(
-            f"CREATE TRIGGER fault BEFORE {event} ON records BEGIN SELECT RAISE(FAIL, 'disk fault'); END"
-        )
+        log.execute(statement)
 
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda g: break_writes(g, "INSERT"), lambda g: (g.state / "audit.db").unlink()],
+    [lambda g: alter_log(g, "DROP TABLE records"), lambda g: (g.state / "audit.db").unlink()],
     ids=["fault", "deleted"],
 )
 def test_nothing_is_fetched_if_the_log_cannot_be_written(audited, upstream, damage):
@@ -96,9 +94,14 @@ def test_nothing_is_fetched_if_the_log_cannot_be_written(audited, upstream, dama
 
 
 def test_a_result_is_withheld_if_its_outcome_cannot_be_recorded(audited):
-    break_writes(audited, "UPDATE")
+    alter_log(audited, "CREATE UNIQUE INDEX one_write_each ON links (id)")
     reply = audited.post_run("'result' + '-canary'")
     assert (reply.status, reply.json["code"]) == (503, "audit_unavailable") and b"canary" not in reply.body
+
+
+def test_a_trigger_in_the_file_cannot_drop_records(audited):
+    alter_log(audited, "CREATE TRIGGER drop_all BEFORE INSERT ON records BEGIN SELECT RAISE(IGNORE); END")
+    assert [audited.run("1")["id"]] == [record["id"] for record in audited.audit()]
 
 
 def test_long_asks_are_bounded_and_hashed(audited):

@@ -44,18 +44,36 @@ def edit(state, script):
         log.executescript(script)
 
 
-def rechain(state, age_ms=0):
-    """Works out every link anew by the documented formula, as a forger could. Gives the head."""
-    head = "0" * 64
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def request_sha256(text):
+    outcome = (
+        "status",
+        "duration_ms",
+        "output_bytes",
+        "result_sha256",
+        "decision",
+        "rows",
+        "bytes",
+        "sha256",
+    )
+    request = json.loads(text, object_pairs_hook=lambda pairs: {k: v for k, v in pairs if k not in outcome})
+    return sha256(json.dumps(request, separators=(",", ":")))
+
+
+def rechain(state, age_ms=0, after=0, head="0" * 64):
+    """Works out the links after a position anew by the documented formula, as a forger could."""
     with closing(sqlite3.connect(state / "audit.db")) as log, log:
-        texts = dict(log.execute("SELECT position, record FROM records"))
-        for position, time_ms, name, digest, _ in log.execute(
-            "SELECT * FROM links ORDER BY position"
-        ).fetchall():
-            digest = hashlib.sha256(texts[position].encode()).hexdigest() if position in texts else digest
-            link = (position, time_ms - age_ms, name, digest)
-            head = hashlib.sha256(" ".join(map(str, (head, *link))).encode()).hexdigest()
-            log.execute("REPLACE INTO links VALUES (?, ?, ?, ?, ?)", (*link, head))
+        records = {name: (at, text) for at, name, text in log.execute("SELECT * FROM records")}
+        links = log.execute("SELECT * FROM links WHERE position > ? ORDER BY position", [after]).fetchall()
+        for position, time_ms, name, of_record, of_request, _ in links:
+            at, text = records[name]
+            hashes = (sha256(text), of_request) if at == position else (of_record, request_sha256(text))
+            link = (position, time_ms - age_ms, name, *hashes)
+            head = sha256(" ".join(map(str, (head, *link))))
+            log.execute("REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?)", (*link, head))
     return head
 
 
@@ -116,6 +134,35 @@ def test_only_a_head_kept_elsewhere_shows_a_thorough_forgery(state, script):
     rechain(state)
     assert audit(state, "verify").returncode == 0
     assert audit(state, "verify", "--head", heads[-1]).returncode == 1
+
+
+def hash_at(state, position):
+    with closing(sqlite3.connect(state / "audit.db")) as log:
+        return log.execute("SELECT hash FROM links WHERE position = ?", [position]).fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    ("position", "saved", "old", "new", "verdict"),
+    [(2, 9, '"ok"', '"denied"', 1), (9, 8, "guest", "other", 1), (9, 8, '"ok"', '"error"', 0)],
+    ids=["a finished record", "the request of a run under way", "control: its outcome"],
+)
+def test_a_link_after_the_saved_head_can_only_complete_a_run(state, position, saved, old, new, verdict):
+    head = hash_at(state, saved)
+    edit(
+        state,
+        f"""DELETE FROM links WHERE position > {saved};
+        INSERT INTO links SELECT {saved + 1}, 0, id, '', 'final', '' FROM records WHERE position = {position};
+        UPDATE records SET position = {saved + 1}, record = replace(record, '{old}', '{new}')
+        WHERE position = {position}""",
+    )
+    rechain(state, after=saved, head=head)
+    assert audit(state, "verify", "--head", head).returncode == verdict
+
+
+def test_a_prune_cannot_stand_in_for_the_saved_head(state):
+    head = hash_at(state, 9)
+    assert audit(state, "prune", "--before", "0s").returncode == 0
+    assert [audit(state, "verify", *more).returncode for more in ([], ["--head", head])] == [0, 1]
 
 
 def test_filters(state):

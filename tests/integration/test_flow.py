@@ -55,6 +55,14 @@ def test_a_mark_closes_what_may_not_receive_and_nothing_else(start, upstream):
     assert denied["inputs"]["x"]["decision"] == "refused"
 
 
+def test_a_marked_credential_is_not_redirected_out_of_a_cleared_endpoint(start, upstream):
+    gateway = start()
+    upstream.serve("/rates", b"", 302, {"Location": "/search?q=on"})
+    gateway.run("None", inputs={"a": HR, "b": RATES})
+    gateway.refusal(RATES, "flow_denied")
+    assert [request.target for request in upstream.requests] == ["/rates", "/search?q=on", "/rates"]
+
+
 def test_the_mark_is_set_before_the_fetch_and_only_on_admission(start, upstream):
     gateway = start()
     gateway.refusal(HR | {"sql": "SELECT nothing"}, "invalid_sql")
@@ -178,6 +186,7 @@ def test_minting_and_running_exclude_each_other(start):
         {"ttl_s": 1.5},
         {"ttl_s": 10**9},
         {"sources": "hr"},
+        {"sources": None},
         {"sources": [1]},
         {"ttl": 5},
         [],
@@ -234,8 +243,10 @@ def test_check_warns_of_a_cleared_free_parameter_and_of_a_laxer_twin(tmp_path):
         "may_receive_confidential": True,
     }
     sources = {"hr": hr, "copy": hr | {"confidential": False}, "web": web}
+    sources["pay"] = web | {"base_url": "https://a.example/pay", "confidential": True, "endpoints": {}}
     (tmp_path / "policy.json").write_text(json.dumps({"version": 1, "sources": sources}))
     checked = sluis("check", "--policy", tmp_path / "policy.json")
     assert "reads from hr can be sent in the parameters of web.search. Keep may_receive" in checked.stdout
-    assert "copy has the same database as hr, but isn't confidential" in checked.stdout
-    assert checked.returncode == 0 and checked.stdout.endswith("Warnings above: 3.\n")
+    assert "copy shares its database with hr, but isn't confidential" in checked.stdout
+    assert "web shares its URLs with pay" in checked.stdout
+    assert checked.returncode == 0 and checked.stdout.endswith("Warnings above: 5.\n")

@@ -16,7 +16,7 @@ SUMMARY = {
     "type": "object",
     "properties": {
         "mean": {"type": ["number", "null"], "maximum": 50},
-        "tags": {"type": "array", "maxItems": 2, "items": {"enum": ["a", "b"]}},
+        "tags": {"type": "array", "maxItems": 2, "items": {"type": ["string", "null"], "enum": ["a", "b"]}},
     },
     "required": ["mean"],
 }
@@ -97,6 +97,7 @@ def test_the_reply_has_the_result_and_fixed_fields(guarded):
                 {"mean": 50.5},
                 {"mean": 1, "more": 1},
                 {"mean": 1, "tags": ["c"]},
+                {"mean": 1, "tags": [None]},
                 {"mean": 1, "tags": ["a"] * 3},
             ],
         ),
@@ -118,6 +119,7 @@ def test_a_result_must_fit_the_rule_of_every_input(guarded, sources, fits, misfi
         ("\n{}[inputs['any'].text()]", "error", "KeyError", 2),
         ("class Own(Exception): pass\nraise Own", "error", "Exception", 2),
         ("import os\nos.kill(os.getpid(), 9)", "error", "Exception", None),
+        pytest.param("\n" * 1000 + "1 / 0", "error", "ZeroDivisionError", None, id="far line"),
         ("1 +", "error", "SyntaxError", 1),
         ("while True: pass", "timeout", "Timeout", 1),
     ],
@@ -167,6 +169,7 @@ def test_tokens_share_a_budget_that_concurrent_requests_cannot_overspend(budgete
     assert sorted(reply.status for reply in replies) == [200] * 2 + [429] * 6
     refused = next(reply for reply in replies if reply.status == 429)
     assert refused.json["code"] == "budget_spent" and 0 < int(refused.headers["Retry-After"]) <= 86401
+    assert all(budgeted.call("GET", "/v1/info", key=key).json["marked"] for key in tokens)
     assert budgeted.result("1", inputs=ask("hr")) == 1
 
     with closing(sqlite3.connect(budgeted.state / "flow.db")) as ledger, ledger:

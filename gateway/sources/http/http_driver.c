@@ -175,6 +175,11 @@ static int http_fetch(void *opaque, const struct approval *opaque_approval, cons
             return r;
         if (transfer_status_is_whole(head.status))
             return download_finish(&download, head.content_type, problem);
+        if (is_redirect(&head) && bounds->is_marked && !policy_is_wholly_cleared(state->source))
+            return problem_set(
+                problem, PROBLEM_FLOW_DENIED,
+                "The endpoint '%s' redirected, and not all of the source '%s' may receive confidential data.",
+                approval->endpoint->name, state->source->name);
         r = is_redirect(&head) ? follow_redirect(state, &head, &arena, &call, problem)
                                : fail_with_status(&download, head.status, problem);
         if (r < 0)
