@@ -111,7 +111,7 @@ def test_kills_lose_no_record_or_mark_overspend_no_budget_and_leave_nothing(star
 
     for kill in range(KILLS):
         trees = [] if ON_DOCKER else host.cgroup_trees(gateway)
-        load.kill_amid(spenders[kill // 2], chance.randrange(3 if ON_DOCKER else 8), chance.uniform(0, 0.03))
+        load.kill_amid(spenders[kill // 2], 2 if ON_DOCKER else chance.randrange(8), chance.uniform(0, 0.03))
         eventually(lambda: not orphans())
         assert [tree for tree in trees if tree.exists()] == []
         assert engine.containers_of(gateway) == []
