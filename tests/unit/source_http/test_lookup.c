@@ -73,7 +73,7 @@ static enum problem_code failed_fetch(const char *base_url, bool allow_private, 
     assert_int_equal(
         http_driver.approve(driver, &(struct source_ask){.endpoint = "x"}, &arena, &approval, &problem), 0);
 
-    const struct fetch_bounds bounds = {clock_deadline_ns(timeout_ms), timeout_ms, cancel_fd};
+    const struct fetch_bounds bounds = {clock_deadline_ns(timeout_ms), timeout_ms, .cancel_fd = cancel_fd};
     assert_int_equal(http_driver.fetch(driver, approval, &bounds, &input, &problem), PROBLEM);
     http_driver.close(driver);
     return problem.code;

@@ -46,7 +46,7 @@ static void play(const struct frame frames[MAX_FRAMES], bool wants_data, struct 
         assert_int_equal(frame_send(theirs, frames[i].type, frames[i].data, frames[i].len), 0);
     shutdown(theirs, SHUT_WR);
 
-    struct fetch_bounds bounds = {clock_deadline_ns(60000), 60000, -1};
+    struct fetch_bounds bounds = {clock_deadline_ns(60000), 60000, .cancel_fd = -1};
     struct sql_link link = {ours, frame_reader_new()};
     *out = (struct outcome){
         .exchange = {SQL_FRAME_FETCH, &(struct buf){0}, &bounds, wants_data ? take : NULL, out}};
