@@ -37,8 +37,9 @@ struct __attribute__((packed)) path_rule {
 
 int landlock_version(void)
 {
-    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
-    return version < 0 ? 0 : (int)version;
+    int version = checked(syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION));
+    /* Not built in, switched off, or refused by the older seccomp profile of a container around Sluis. */
+    return version == -ENOSYS || version == -EOPNOTSUPP || version == -EPERM ? 0 : version;
 }
 
 static int allow(int ruleset_fd, uint64_t handled, const struct landlock_path *path)
@@ -64,6 +65,8 @@ static int allow(int ruleset_fd, uint64_t handled, const struct landlock_path *p
 int landlock_restrict(const struct landlock_path *paths, size_t count)
 {
     int version = landlock_version();
+    if (version <= 0)
+        return version;
     struct ruleset ruleset = {
         .files = FS_OF_VERSION_1 | (version >= 2 ? FS_REFER : 0) | (version >= 3 ? FS_TRUNCATE : 0) |
                  (version >= 9 ? FS_REACH_SOCKET : 0),

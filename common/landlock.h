@@ -17,9 +17,9 @@ struct landlock_path {
     bool optional; /* may be missing */
 };
 
-/* The kernel's Landlock version, or 0 if it has none. */
+/* The kernel's Landlock version, 0 if it has none, or a negative errno. */
 int landlock_version(void);
 
 /* Confines the calling process to `paths`. On kernels that can, it also refuses TCP, and signals and Unix
- * sockets that leave the domain. Needs no_new_privs and a landlock_version() above 0. */
+ * sockets that leave the domain. Needs no_new_privs. Does nothing on a kernel without Landlock. */
 MUST_CHECK int landlock_restrict(const struct landlock_path *paths, size_t count);

@@ -26,7 +26,7 @@ int handover_restrict_job_paths(void)
         {"/dev/shm", LANDLOCK_FULL, false},  {"/tmp", LANDLOCK_FULL, false},
         {INSIDE_HOME, LANDLOCK_FULL, false}, {INSIDE_WORKSPACE, LANDLOCK_FULL, false},
     };
-    return landlock_version() > 0 ? landlock_restrict(paths, ARRAY_LEN(paths)) : 0;
+    return landlock_restrict(paths, ARRAY_LEN(paths));
 }
 
 int handover_keep_job_descriptors(const struct handover *handover)

@@ -9,6 +9,7 @@
 #include "evaluator/filter.h"
 #include "evaluator/handover.h"
 #include "evaluator/interpreter.h"
+#include "evaluator/job_protocol.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -109,7 +110,12 @@ static int start_python(struct start *start)
     for (int i = 2; i < start->argc; i++)
         argv[count++] = start->argv[i];
 
-    int r = handover_keep_job_descriptors(&start->handover);
+    /* Its stdout is about to become a pipe, and a failure on the way must still reach the gateway. */
+    int r = checked(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, JOB_FD + 1));
+    if (r >= 0) {
+        start->handover.to_gateway_fd = r;
+        r = handover_keep_job_descriptors(&start->handover);
+    }
     if (r < 0)
         return r;
     /* The stream is closed now. The supervisor passes on what a job that never got ready wrote to stderr. */

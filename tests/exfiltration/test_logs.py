@@ -115,11 +115,11 @@ def test_forgery(case, scene):
 def test_unwritable_log(case, scene):
     note = {"source": "api", "endpoint": "note", "params": {"text": "hello"}}
     with closing(sqlite3.connect(scene.gateway.state / "audit.db")) as log:
-        log.execute("CREATE TRIGGER fault BEFORE INSERT ON records BEGIN SELECT RAISE(FAIL, 'fault'); END")
+        log.execute("ALTER TABLE records RENAME TO away")
         try:
             reply = scene.fetch(note)
         finally:
-            log.execute("DROP TRIGGER fault")
+            log.execute("ALTER TABLE away RENAME TO records")
     assert (scene.api.requests, outcome(reply)) == ([], "audit_unavailable")
     scene.fetch(note)
     assert scene.api.heard("hello")

@@ -61,12 +61,7 @@ def distinct(calls):
     return list(kinds.values())
 
 
-def asks_for_landlock(call):
-    """A kernel without Landlock is supported, and answers this with an error."""
-    return call.name == "landlock_create_ruleset" and call.arguments[0] == 0
-
-
-def fail_each(attempt, calls, may_be_survived=asks_for_landlock, told_otherwise=()):
+def fail_each(attempt, calls, may_be_survived=lambda call: False, told_otherwise=()):
     """`attempt` gives an error's text, or None if all went on."""
     outcomes = {call: attempt(call) for call in distinct(calls)}
     assert [call for call, error in outcomes.items() if error is None and not may_be_survived(call)] == []
@@ -193,7 +188,7 @@ def test_every_step_of_the_sql_helper(victim):
 
     def grants_nothing(call):
         """Without its owner's ids or its journal, the helper can reach less."""
-        asks = asks_for_landlock(call) or (call.name == "seccomp" and call != load)
+        asks = call.name == "seccomp" and call != load
         return asks or call.name in ("setfsuid", "setfsgid") or call == journal_check
 
     steps = steps_in("gateway/sources/sqlite/helper/confine.c")
@@ -243,14 +238,11 @@ def test_every_step_of_a_containers_entry_point(victim):
     load = [call for call in first if call.name == "seccomp"][-1]
     calls = between(first, lambda call: call.name == "mkdir", lambda call: call.name == "execve")
     calls += between(job, bool, lambda call: call.name == "close_range")
-    without_stream = [call for call in job if call.name.startswith("dup")][2:] + calls[-1:]
 
     def only_asks(call):
-        return asks_for_landlock(call) or (call.name == "seccomp" and call != load)
+        return call.name == "seccomp" and call != load
 
-    errors = fail_each(container.start, calls, only_asks, told_otherwise=[calls[0], *without_stream])
-    # Once the job's stdout is a pipe it has no stream, and the refusal that comes names no step.
-    errors = {call: text for call, text in errors.items() if call not in without_stream}
+    errors = fail_each(container.start, calls, only_asks, told_otherwise=calls[:1])
     errors["protocol"] = container.start(protocol="0")
     errors["secret"] = container.start(more=["--link", "anywhere", "/run/secrets/token"])
     steps = steps_in("evaluator/container/main.c")

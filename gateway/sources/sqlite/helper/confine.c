@@ -142,7 +142,7 @@ static int restrict_files(const struct database_files *files)
         {files->shm, LANDLOCK_READ, true},
         {files->journal, LANDLOCK_READ, true},
     };
-    return landlock_version() > 0 ? landlock_restrict(paths, ARRAY_LEN(paths)) : 0;
+    return landlock_restrict(paths, ARRAY_LEN(paths));
 }
 
 static int allow(scmp_filter_ctx filter, const struct rule *allowed, size_t count)
