@@ -6,7 +6,7 @@
 
 /* An evaluator's image can be older or newer than the guard. Any change below needs a new number. */
 enum {
-    EVALUATOR_PROTOCOL_VERSION = 1
+    EVALUATOR_PROTOCOL_VERSION = 2
 };
 
 /* The launcher's descriptors, besides stdout and stderr. */
@@ -29,11 +29,12 @@ struct evaluator_order {
 /* Frames on an evaluator's stream. */
 enum evaluator_frame {
     /* From the gateway. */
-    EVALUATOR_BUNDLE_FILE = 32, /* starts a file of the bundle: "job/NAME" or "input/NAME" */
+    EVALUATOR_BUNDLE_FILE = 32, /* starts or replaces a file: "job/NAME", "input/NAME" or "workspace/PATH" */
     EVALUATOR_BUNDLE_DATA,
-    EVALUATOR_START,     /* struct evaluator_start */
-    EVALUATOR_INTERRUPT, /* the deadline has passed: let the job say where it was, then end it */
-    EVALUATOR_STOP,      /* end the job now */
+    EVALUATOR_START,         /* struct evaluator_start */
+    EVALUATOR_INTERRUPT,     /* the deadline has passed: let the job say where it was, then end it */
+    EVALUATOR_STOP,          /* end the job now */
+    EVALUATOR_BUNDLE_REMOVE, /* names a file as EVALUATOR_BUNDLE_FILE does */
 
     /* From the supervisor. */
     EVALUATOR_READY = 64, /* in a container: JSON about the interpreter */
@@ -47,7 +48,7 @@ enum evaluator_frame {
     EVALUATOR_FILE,   /* starts a file: its path beneath /workspace */
     EVALUATOR_FILE_DATA,
     EVALUATOR_FILES_CUT, /* a file was left out */
-    EVALUATOR_DONE,
+    EVALUATOR_DONE, /* with a struct evaluator_parked if the job is kept; another bundle may then follow */
 };
 
 /* What the supervisor is to watch, where the gateway can't. Each is 0 if it is not to. */
@@ -57,8 +58,21 @@ struct evaluator_watch {
     uint64_t processes;
 };
 
+#define EVALUATOR_WORKSPACE_PREFIX "workspace/"
+
+/* The runtime gets these too. */
+enum evaluator_job_flag {
+    JOB_IS_KEPT = 1,    /* it belongs to a session, and is stopped rather than killed at the run's end */
+    JOB_HAS_OPTIONS = 2 /* job.json has some, so it must be read before the code runs */
+};
+
+struct evaluator_parked {
+    uint64_t held_bytes; /* of the job's memory and its scratch files */
+};
+
 struct evaluator_start {
     uint64_t files_bytes; /* the most to return */
+    uint64_t job_flags;
     struct evaluator_watch watch;
 };
 
@@ -79,6 +93,8 @@ struct evaluator_exit {
 enum {
     EVALUATOR_MAX_FILES = 1000,
     EVALUATOR_MAX_PATH = 1024,
+    EVALUATOR_MAX_DEPTH = 64,
     EVALUATOR_MAX_ERROR = 64 * 1024,
-    EVALUATOR_INTERRUPT_GRACE_MS = 100
+    EVALUATOR_INTERRUPT_GRACE_MS = 100,
+    EVALUATOR_KEPT_GRACE_MS = 700 /* longer, since variables are at stake */
 };

@@ -7,7 +7,7 @@ enum {
 
 enum job_frame {
     JOB_READY = 1,
-    JOB_START, /* the one frame that goes to the job: its files are in place */
+    JOB_START, /* the one frame that goes to the job: its files are in place. A byte of flags, or nothing. */
     JOB_RESULT,
     JOB_ERROR,
     JOB_FIGURE,

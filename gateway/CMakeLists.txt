@@ -19,12 +19,16 @@ target_link_libraries(sluis-guard PRIVATE sluis_guard)
 set_target_properties(sluis-guard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 sluis_library(sluis_state state sluis_base PkgConfig::SQLITE)
-sluis_library(sluis_run run sluis_sources sluis_backends sluis_state)
+sluis_library(sluis_run run sluis_sources sluis_backends sluis_state sluis_sessions)
+sluis_library(sluis_sessions run/sessions sluis_run)
+# These two call each other, deeper than one more pass of the linker resolves.
+set_target_properties(sluis_run PROPERTIES LINK_INTERFACE_MULTIPLICITY 3)
 sluis_library(sluis_api api sluis_run PkgConfig::MICROHTTPD)
+sluis_library(sluis_rest rest sluis_api)
 add_subdirectory(doctor)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(sluis ${cli_sources})
-target_link_libraries(sluis PRIVATE sluis_api sluis_doctor)
+target_link_libraries(sluis PRIVATE sluis_rest sluis_doctor)
 set_target_properties(sluis PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(sluis sluis-evaluator sluis-sql sluis-sweeper sluis-guard)

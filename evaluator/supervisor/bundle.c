@@ -8,44 +8,101 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* An idle evaluator whose job has died ends here, so that the gateway drops it from the pool. */
+/* An idle evaluator whose job has died ends here, so that the gateway drops it. */
 static int await_gateway(const struct supervisor *supervisor)
 {
-    struct pollfd watched[] = {{.fd = supervisor->fds[SUPERVISOR_FROM_GATEWAY], .events = POLLIN},
-                               {.fd = supervisor->fds[SUPERVISOR_JOB], .events = POLLIN}};
-    if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0)
-        return negative_errno();
-    return watched[1].revents ? -ESRCH : 0;
+    struct pollfd watched[] = {
+        {.fd = supervisor->fds[SUPERVISOR_FROM_GATEWAY], .events = POLLIN},
+        {.fd = supervisor->fds[SUPERVISOR_JOB], .events = POLLIN},
+        {.fd = supervisor->job_is_parked ? supervisor->child_signals_fd : -1, .events = POLLIN}};
+    while (!watched[0].revents) {
+        if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0)
+            return negative_errno();
+        if (watched[1].revents || (watched[2].revents && park_is_broken(supervisor)))
+            return -ESRCH;
+    }
+    return 0;
 }
 
-static int create(const struct supervisor *supervisor, const struct frame *frame)
+/* In a session the job has had the workspace to itself, so no link is followed. What is in the way is
+ * replaced. */
+static int enter_folder(int parent_fd, const char *name, bool may_make)
 {
-    char path[EVALUATOR_MAX_PATH];
+    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW;
+    int fd = checked(openat(parent_fd, name, flags));
+    if (fd >= 0 || !may_make)
+        return fd;
+    unlinkat(parent_fd, name, 0);
+    return checked(mkdirat(parent_fd, name, 0755) < 0 ? -1 : openat(parent_fd, name, flags));
+}
+
+/* Removes the file that the frame names. For EVALUATOR_BUNDLE_FILE it then gives a new one, open for writing.
+ */
+static int replace_file(const struct supervisor *supervisor, const struct frame *frame)
+{
+    static const size_t prefix_len = sizeof EVALUATOR_WORKSPACE_PREFIX - 1;
+    char path[sizeof EVALUATOR_WORKSPACE_PREFIX + EVALUATOR_MAX_PATH];
     if (frame->len >= sizeof path)
         return -ENAMETOOLONG;
     snprintf(path, sizeof path, "%.*s", (int)frame->len, frame->data);
-    return checked(openat(supervisor->fds[SUPERVISOR_BUNDLE], path, O_WRONLY | O_CREAT | O_EXCL, 0444));
+    bool makes = frame->type == EVALUATOR_BUNDLE_FILE;
+    bool in_workspace = strncmp(path, EVALUATOR_WORKSPACE_PREFIX, prefix_len) == 0;
+    char *name = in_workspace ? path + prefix_len : path;
+    int folder_fd = in_workspace ? AT_FDCWD : supervisor->fds[SUPERVISOR_BUNDLE];
+    AUTO_CLOSE int entered_fd = -1;
+    for (char *slash; (slash = strchr(name, '/')); name = slash + 1) {
+        *slash = '\0';
+        folder_fd = enter_folder(folder_fd, name, makes);
+        if (folder_fd < 0)
+            return makes || (folder_fd != -ENOENT && folder_fd != -ENOTDIR) ? folder_fd : 0;
+        close_fd(&entered_fd);
+        entered_fd = folder_fd;
+    }
+    int r = supervisor->job_is_parked ? checked(unlinkat(folder_fd, name, 0)) : 0;
+    if (r == -EISDIR)
+        r = makes ? checked(unlinkat(folder_fd, name, AT_REMOVEDIR)) : 0;
+    if (r < 0 && r != -ENOENT)
+        return r;
+    return makes ? checked(openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL, in_workspace ? 0644 : 0444))
+                 : 0;
 }
 
 /* The modes are for a container without Landlock, where the bundle's mount can't be read-only. */
+static int set_folder_modes(const struct supervisor *supervisor, mode_t mode)
+{
+    int bundle_fd = supervisor->fds[SUPERVISOR_BUNDLE];
+    return checked(fchmodat(bundle_fd, "input", mode, 0) < 0 ? -1 : fchmodat(bundle_fd, "job", mode, 0));
+}
+
 static int seal(struct supervisor *supervisor)
 {
-    AUTO_CLOSE int bundle_fd = move_fd(&supervisor->fds[SUPERVISOR_BUNDLE]);
-    return checked(fchmodat(bundle_fd, "input", 0555, 0) < 0 ? -1 : fchmodat(bundle_fd, "job", 0555, 0));
+    int r = set_folder_modes(supervisor, 0555);
+    if (!(supervisor->start.job_flags & JOB_IS_KEPT))
+        close_fd(&supervisor->fds[SUPERVISOR_BUNDLE]);
+    return r;
 }
 
 int bundle_receive(struct supervisor *supervisor)
 {
     AUTO_CLOSE int file_fd = -1;
-    int r = await_gateway(supervisor);
+    bool has_begun = false;
+    int r = supervisor->job_is_parked ? set_folder_modes(supervisor, 0755) : 0;
     while (r >= 0) {
         struct frame frame;
-        r = frame_receive(&supervisor->from_gateway, supervisor->fds[SUPERVISOR_FROM_GATEWAY], &frame);
-        if (r < 0)
-            return r;
+        r = has_begun ? 0 : frame_reader_next(&supervisor->from_gateway, &frame);
+        if (r == 0 && !has_begun)
+            r = await_gateway(supervisor);
+        if (r == 0)
+            r = frame_receive(&supervisor->from_gateway, supervisor->fds[SUPERVISOR_FROM_GATEWAY], &frame);
+        /* An interrupt may have crossed the end of the run before. */
+        if (r < 0 || frame.type == EVALUATOR_INTERRUPT)
+            continue;
+        has_begun = true;
         if (frame.type == EVALUATOR_BUNDLE_FILE) {
             close_fd(&file_fd);
-            r = file_fd = create(supervisor, &frame);
+            r = file_fd = replace_file(supervisor, &frame);
+        } else if (frame.type == EVALUATOR_BUNDLE_REMOVE) {
+            r = replace_file(supervisor, &frame);
         } else if (frame.type == EVALUATOR_BUNDLE_DATA) {
             r = io_write_all(file_fd, frame.data, frame.len);
         } else if (frame.type == EVALUATOR_START && frame.len == sizeof supervisor->start) {

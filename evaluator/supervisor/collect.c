@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 
 enum {
-    MAX_DEPTH = 64,
     READ_BYTES = 128 * 1024
 };
 
@@ -57,7 +56,7 @@ static int collect_entry(struct collection *collection, int folder_fd, const cha
         return leave_out(collection);
     if (status.st_dev != collection->device || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         return 0;
-    if (collection->path.len + strlen(name) + 1 >= EVALUATOR_MAX_PATH || depth == MAX_DEPTH)
+    if (collection->path.len + strlen(name) + 1 >= EVALUATOR_MAX_PATH || depth == EVALUATOR_MAX_DEPTH)
         return leave_out(collection);
 
     /* Checked again once open, since a process that is being killed could still swap it. */

@@ -1,4 +1,5 @@
-/* sluis-supervisor DESCRIPTOR... JOB_PID: sees one job through. Its exit ends the evaluator. */
+/* sluis-supervisor DESCRIPTOR... JOB_PID: sees one job through its run, or through those of its session. Its
+ * exit ends the evaluator. */
 #include "evaluator/supervisor/supervisor.h"
 
 #include "common/io.h"
@@ -78,17 +79,40 @@ static int await_job(struct supervisor *supervisor)
 
 static int finish(struct supervisor *supervisor)
 {
-    return announce(supervisor, EVALUATOR_DONE, "");
+    struct evaluator_parked parked = {supervisor->job_is_parked ? park_held_bytes(supervisor) : 0};
+    int r =
+        supervisor_send(supervisor, EVALUATOR_DONE, &parked, supervisor->job_is_parked ? sizeof parked : 0);
+    return r < 0 ? r : supervisor_flush(supervisor);
 }
 
-static const struct {
+struct step {
     int (*take)(struct supervisor *supervisor);
     const char *aim;
-} steps[] = {
-    {set_up, "set up the supervisor"},    {await_job, "start the Python runtime"},
-    {bundle_receive, "write the bundle"}, {relay_job, "follow the job"},
-    {collect_files, "collect the files"}, {finish, "finish"},
 };
+
+static const struct step first_steps[] = {{set_up, "set up the supervisor"},
+                                          {await_job, "start the Python runtime"}};
+
+static const struct step steps_of_a_run[] = {
+    {bundle_receive, "write the bundle"},
+    {relay_job, "follow the job"},
+    {collect_files, "collect the files"},
+    {finish, "finish"},
+};
+
+static void take_steps(struct supervisor *supervisor, const struct step *steps, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int r = steps[i].take(supervisor);
+        if (r >= 0)
+            continue;
+        char text[160];
+        /* Now, since the gateway may not be reading. */
+        kill(-1, SIGKILL);
+        snprintf(text, sizeof text, "can't %s: %s", steps[i].aim, strerror(-r));
+        _exit(announce(supervisor, EVALUATOR_FAILED, text) < 0 ? 2 : 1);
+    }
+}
 
 int main(int argc, char **argv)
 {
@@ -103,13 +127,9 @@ int main(int argc, char **argv)
         supervisor.fds[i] = (int)strtol(argv[i + 1], NULL, 10);
     supervisor.job_pid = (pid_t)strtol(argv[argc - 1], NULL, 10);
 
-    for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
-        int r = steps[i].take(&supervisor);
-        if (r >= 0)
-            continue;
-        char text[160];
-        snprintf(text, sizeof text, "can't %s: %s", steps[i].aim, strerror(-r));
-        return announce(&supervisor, EVALUATOR_FAILED, text) < 0 ? 2 : 1;
-    }
+    take_steps(&supervisor, first_steps, ARRAY_LEN(first_steps));
+    do
+        take_steps(&supervisor, steps_of_a_run, ARRAY_LEN(steps_of_a_run));
+    while (supervisor.job_is_parked);
     return 0;
 }

@@ -21,9 +21,14 @@ struct relay {
     uint64_t kill_at_ns; /* after an interrupt */
     uint64_t watch_at_ns;
     bool ended;
-    bool job_is_done_talking;
+    bool job_is_done_talking, job_said_exit;
     struct evaluator_exit exit;
 };
+
+static bool is_kept(const struct supervisor *supervisor)
+{
+    return supervisor->start.job_flags & JOB_IS_KEPT;
+}
 
 static void end(struct relay *relay, enum evaluator_ending ending, int value)
 {
@@ -71,7 +76,7 @@ static int handle_job_frame(struct relay *relay, const struct frame *frame)
             return -EBADMSG;
         memcpy(&exit_code, frame->data, sizeof exit_code);
         end(relay, ENDED_BY_EXIT, exit_code & 0xFF);
-        relay->job_is_done_talking = true;
+        relay->job_is_done_talking = relay->job_said_exit = true;
         return 0;
     default:
         return -EBADMSG;
@@ -107,7 +112,8 @@ static int obey_gateway(struct relay *relay)
             end(relay, ENDED_BY_GATEWAY, 0);
         } else if (!relay->kill_at_ns) {
             kill(relay->supervisor->job_pid, SIGXCPU);
-            relay->kill_at_ns = clock_deadline_ns(EVALUATOR_INTERRUPT_GRACE_MS);
+            relay->kill_at_ns = clock_deadline_ns(is_kept(relay->supervisor) ? EVALUATOR_KEPT_GRACE_MS
+                                                                             : EVALUATOR_INTERRUPT_GRACE_MS);
         }
     }
     return r;
@@ -198,15 +204,21 @@ static int read_what_is_left(struct relay *relay)
 int relay_job(struct supervisor *supervisor)
 {
     struct relay relay = {.supervisor = supervisor, .watch_at_ns = clock_deadline_ns(WATCH_INTERVAL_MS)};
-    int r = frame_send(supervisor->fds[SUPERVISOR_JOB], JOB_START, NULL, 0);
+    uint8_t flags = (uint8_t)supervisor->start.job_flags;
+    int r = frame_send(supervisor->fds[SUPERVISOR_JOB], JOB_START, &flags, flags ? sizeof flags : 0);
+    if (r == 0 && supervisor->job_is_parked)
+        r = checked(kill(supervisor->job_pid, SIGCONT));
     /* An order may have come in the same read as the bundle. */
     if (r == 0)
         r = obey_gateway(&relay);
     while (r >= 0 && !relay.ended)
         r = wait_and_read(&relay);
 
+    supervisor->job_is_parked = r >= 0 && is_kept(supervisor) && relay.job_said_exit &&
+                                relay.exit.ending == ENDED_BY_EXIT && park_job(supervisor);
     /* From pid 1 this reaches every other process of the evaluator, and none beyond it. */
-    kill(-1, SIGKILL);
+    if (!supervisor->job_is_parked)
+        kill(-1, SIGKILL);
     if (r >= 0)
         r = read_what_is_left(&relay);
     return r < 0 ? r : supervisor_send(supervisor, EVALUATOR_EXITED, &relay.exit, sizeof relay.exit);

@@ -13,6 +13,7 @@ struct supervisor {
     struct frame_reader from_gateway, from_job;
     struct buf to_gateway;
     struct evaluator_start start;
+    bool job_is_parked;
 };
 
 /* Queues a frame for the gateway. The queue is sent when it is large, and by supervisor_flush. */
@@ -23,8 +24,21 @@ MUST_CHECK int supervisor_flush(struct supervisor *supervisor);
 /* Writes the files that the gateway sends, up to EVALUATOR_START. */
 MUST_CHECK int bundle_receive(struct supervisor *supervisor);
 
-/* Starts the job and passes on what it says. When it ends, kills all else and queues EVALUATOR_EXITED. */
+/* Starts the job and passes on what it says. When it ends, kills or parks it, kills all else, and queues
+ * EVALUATOR_EXITED. */
 MUST_CHECK int relay_job(struct supervisor *supervisor);
+
+/* Stops the job and kills every other process. False if that can't be made sure of. */
+bool park_job(const struct supervisor *supervisor);
+
+/* Call it after a signal from a child. True if the parked job has ended, or found a way to wake. */
+bool park_is_broken(const struct supervisor *supervisor);
+
+uint64_t park_held_bytes(const struct supervisor *supervisor);
+
+/* Of every process but the supervisor. -ENOENT if /proc is hidden. */
+MUST_CHECK int watch_list_processes(struct buf *pids);
+uint64_t watch_scratch_bytes(void);
 
 bool watch_is_needed(const struct evaluator_watch *watch);
 

@@ -5,6 +5,7 @@
 #include "common/io.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 /* Under cgroup v2 and v1. A sandbox with a kernel of its own may have neither, and then dies as a whole. */
 static int64_t oom_kill_count(void)
@@ -19,8 +20,10 @@ static int64_t oom_kill_count(void)
     return -1;
 }
 
-static int list_other_processes(struct buf *pids)
+int watch_list_processes(struct buf *pids)
 {
+    if (access("/proc/1", F_OK) < 0)
+        return negative_errno();
     DIR *proc = opendir("/proc");
     if (!proc)
         return negative_errno();
@@ -33,12 +36,14 @@ static int list_other_processes(struct buf *pids)
     return pids->error;
 }
 
-static uint64_t scratch_bytes(void)
+uint64_t watch_scratch_bytes(void)
 {
     static const char *const folders[] = {INSIDE_SCRATCH_FOLDERS};
     uint64_t bytes = 0;
-    for (size_t i = 0; i < ARRAY_LEN(folders); i++)
-        bytes += usage_of_file_system(folders[i]);
+    struct stat previous = {0}, status;
+    /* The native backend has one file system behind them all. */
+    for (size_t i = 0; i < ARRAY_LEN(folders) && stat(folders[i], &status) == 0; previous = status, i++)
+        bytes += status.st_dev == previous.st_dev ? 0 : usage_of_file_system(folders[i]);
     return bytes;
 }
 
@@ -50,12 +55,12 @@ bool watch_is_needed(const struct evaluator_watch *watch)
 int watch_find_excess(const struct evaluator_watch *watch, enum evaluator_ending *excess)
 {
     AUTO_BUF struct buf pids = usage_no_pids();
-    int r = watch->memory.code_bytes || watch->processes ? list_other_processes(&pids) : 0;
+    int r = watch->memory.code_bytes || watch->processes ? watch_list_processes(&pids) : 0;
     if (r < 0)
         return r;
     *excess = ENDED_BY_MEMORY;
     if ((watch->oom_counter && oom_kill_count() > 0) ||
-        (watch->memory.code_bytes && usage_is_past(&pids, scratch_bytes(), &watch->memory)))
+        (watch->memory.code_bytes && usage_is_past(&pids, watch_scratch_bytes(), &watch->memory)))
         return 1;
     *excess = ENDED_BY_PROCESSES;
     return watch->processes && usage_thread_count(&pids) > watch->processes;

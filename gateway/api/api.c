@@ -3,7 +3,7 @@
 #include "gateway/api/api.h"
 
 #include "gateway/api/browser_guard.h"
-#include "gateway/api/routes.h"
+#include "gateway/api/door.h"
 #include "gateway/run/tokens.h"
 
 #include <string.h>
@@ -17,25 +17,9 @@ enum {
     TICKS_BETWEEN_KEYLESS_SUMS = 10
 };
 
-struct route {
-    const char *method;
-    const char *pattern; /* "*" is one segment, and a final "**" the rest */
-    int (*answer)(struct api *api, struct http_exchange *exchange);
-    bool is_open;        /* needs no key */
-    bool takes_json;     /* has a body */
-    bool is_for_minting; /* the only kind that a key with "mint" may use */
-    bool is_audited;     /* `answer` also gets the refused requests, to record them */
-};
-
-static const struct route routes[] = {
-    {"POST", "/v1/runs", route_create_run, .takes_json = true, .is_audited = true},
-    {"GET", "/v1/runs/*/files/**", .answer = route_get_file},
-    {"GET", "/v1/sources", .answer = route_get_sources},
-    {"GET", "/v1/info", .answer = route_get_info},
-    {"POST", "/v1/tokens", route_create_token, .takes_json = true, .is_for_minting = true},
-    {"DELETE", "/v1/tokens/*", route_delete_token, .is_for_minting = true},
-    {"GET", "/healthz", route_get_health, .is_open = true},
-    {"GET", "/readyz", route_get_readiness, .is_open = true},
+struct destination {
+    const struct door *door;
+    const struct route *route;
 };
 
 static bool path_matches(const char *pattern, const char *path)
@@ -56,26 +40,37 @@ static bool method_matches(const struct route *route, const char *method)
     return strcmp(route->method, strcmp(method, "HEAD") == 0 ? "GET" : method) == 0;
 }
 
-/* The route for this path and method; else one for this path; else NULL. */
-static const struct route *find_route(const struct http_exchange *exchange)
+/* The route for this path and method; else one for this path; else none. `methods` may be NULL. */
+static struct destination find_route(const struct api *api, const struct http_exchange *exchange,
+                                     struct buf *methods)
 {
-    const struct route *found = NULL;
-    for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++)
-        if (path_matches(route->pattern, exchange->path) &&
-            (!found || method_matches(route, exchange->method)))
-            found = route;
+    struct destination found = {0};
+    for (const struct door *const *each = api->doors; *each; each++) {
+        const struct door *door = *each;
+        if (door->is_on && !door->is_on(api->pipeline->policy))
+            continue;
+        for (const struct route *route = door->routes; route < door->routes + door->route_count; route++) {
+            if (!path_matches(route->pattern, exchange->path))
+                continue;
+            if (methods)
+                buf_printf(methods, "%s%s", methods->len ? ", " : "", route->method);
+            if (!found.route ||
+                (method_matches(route, exchange->method) && !method_matches(found.route, exchange->method)))
+                found = (struct destination){door, route};
+        }
+    }
     return found;
 }
 
-static int authenticate(struct pipeline *pipeline, struct http_exchange *exchange)
+static int authenticate(struct pipeline *pipeline, const struct door *door, struct http_exchange *exchange)
 {
-    static const char scheme[] = "Bearer ";
-    const char *header = http_header(exchange, "Authorization");
-    if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0) {
+    bool is_bearer = !door || !door->find_secret;
+    const char *secret = is_bearer ? door_bearer_secret(exchange) : door->find_secret(exchange);
+    if (!secret) {
         problem_set(&exchange->problem, PROBLEM_UNAUTHORIZED, "The request has no key.");
-        return problem_hint(&exchange->problem, "Send the header \"Authorization: Bearer KEY\".");
+        return problem_hint(&exchange->problem, "%s",
+                            is_bearer ? "Send the header \"Authorization: Bearer KEY\"." : "");
     }
-    const char *secret = header + strlen(scheme);
     secret += strspn(secret, " ");
     size_t len = strlen(secret);
     while (len > 0 && (secret[len - 1] == ' ' || secret[len - 1] == '\t'))
@@ -87,7 +82,7 @@ static int authenticate(struct pipeline *pipeline, struct http_exchange *exchang
 }
 
 /* A form or plain text is what a web page may send without asking first. */
-static int require_json(struct http_exchange *exchange)
+static int check_body_type(const struct route *route, struct http_exchange *exchange)
 {
     static const char json[] = "application/json";
     const char *type = http_header(exchange, "Content-Type"),
@@ -95,51 +90,61 @@ static int require_json(struct http_exchange *exchange)
     if (encoding && strcasecmp(encoding, "identity") != 0)
         return problem_set(&exchange->problem, PROBLEM_INVALID_REQUEST,
                            "The body must not have a Content-Encoding.");
-    if (!type || (strcspn(type, "; ") == strlen(json) && strncasecmp(type, json, strlen(json)) == 0))
+    if (route->body == ROUTE_TAKES_BYTES || !type ||
+        (strcspn(type, "; ") == strlen(json) && strncasecmp(type, json, strlen(json)) == 0))
         return 0;
     problem_set(&exchange->problem, PROBLEM_INVALID_REQUEST, "The body must be %s, not %.100s.", json, type);
     return problem_hint(&exchange->problem, "Send the header \"Content-Type: %s\".", json);
 }
 
-static int check_headers(const struct api *api, const struct route *route, struct http_exchange *exchange)
+static int check_headers(const struct api *api, struct http_exchange *exchange)
 {
+    struct destination destination = find_route(api, exchange, NULL);
+    const struct route *route = destination.route;
     const struct policy *policy = api->pipeline->policy;
     struct problem *problem = &exchange->problem;
     if (browser_guard_check(&policy->server, api->listens_on_loopback, http_header(exchange, "Host"),
                             http_header(exchange, "Origin"), problem) < 0)
         return PROBLEM;
-    if (!(route && route->is_open) && authenticate(api->pipeline, exchange) < 0)
+    if (!(route && route->is_open) && authenticate(api->pipeline, destination.door, exchange) < 0)
         return PROBLEM;
     if (!route) {
         problem_set(problem, PROBLEM_NOT_FOUND, "There is no route %.200s.", exchange->path);
         return problem_hint(problem, "Runs are made with POST /v1/runs.");
     }
     if (!method_matches(route, exchange->method))
-        return problem_set(problem, PROBLEM_METHOD_NOT_ALLOWED, "This route takes %s.", route->method);
+        return problem_set(problem, PROBLEM_METHOD_NOT_ALLOWED, "This route doesn't take %.20s.",
+                           exchange->method);
     const struct key *key = exchange->caller;
     if (route->is_open)
         return 0;
-    exchange->body_limit = route->takes_json ? key->limits.request_mb * MEGABYTE : 0;
+    exchange->body_limit = route->body != ROUTE_TAKES_NOTHING ? key->limits.request_mb * MEGABYTE : 0;
     if (!route->is_for_minting && tokens_refuse_minting_key(key, problem) < 0)
         return PROBLEM;
-    return route->takes_json ? require_json(exchange) : 0;
+    exchange->may_stream = route->may_stream && route->may_stream(exchange);
+    return route->body != ROUTE_TAKES_NOTHING ? check_body_type(route, exchange) : 0;
 }
 
 static void admit(void *context, struct http_exchange *exchange)
 {
-    exchange->is_refused = check_headers(context, find_route(exchange), exchange) < 0;
+    exchange->is_refused = check_headers(context, exchange) < 0;
 }
 
 static void answer(void *context, struct http_exchange *exchange)
 {
-    const struct route *route = find_route(exchange);
+    AUTO_BUF struct buf methods = buf_with_limit(MEGABYTE);
+    struct destination destination = find_route(context, exchange, exchange->is_refused ? &methods : NULL);
+    const struct route *route = destination.route;
     bool goes_to_route =
         route && method_matches(route, exchange->method) && (!exchange->is_refused || route->is_audited);
     if (goes_to_route && route->answer(context, exchange) == 0)
         return;
-    route_respond_with_problem(exchange, NULL);
+    if (route && destination.door->refuse)
+        destination.door->refuse(exchange);
+    else
+        door_respond_with_problem(exchange, NULL);
     if (route && exchange->problem.code == PROBLEM_METHOD_NOT_ALLOWED)
-        http_add_header(exchange, "Allow", route->method);
+        http_add_header(exchange, "Allow", buf_text(&methods));
 }
 
 static struct http_server_limits server_limits(const struct policy *policy)
@@ -153,9 +158,11 @@ static struct http_server_limits server_limits(const struct policy *policy)
         .held_body_bytes = (policy->limits.concurrency * request_mb + WAITING_BODIES_MB) * MEGABYTE};
 }
 
-int api_start(struct api *api, struct pipeline *pipeline, struct listener *listener, struct problem *problem)
+int api_start(struct api *api, const struct door *const *doors, struct pipeline *pipeline,
+              struct listener *listener, struct problem *problem)
 {
-    *api = (struct api){.pipeline = pipeline,
+    *api = (struct api){.doors = doors,
+                        .pipeline = pipeline,
                         .listens_on_loopback = listener->is_loopback,
                         .large_parse_lock = PTHREAD_MUTEX_INITIALIZER,
                         .keyless_allowance = KEYLESS_BURST};

@@ -1,4 +1,4 @@
-/* The REST door. */
+/* The gateway's port, which its HTTP doors share. */
 #pragma once
 
 #include "gateway/api/file_store.h"
@@ -10,7 +10,10 @@ enum {
     API_FILE_LIFETIME_MINUTES = 15
 };
 
+struct door;
+
 struct api {
+    const struct door *const *doors; /* ends with NULL */
     struct pipeline *pipeline;
     struct file_store *files;
     struct http_server *server;
@@ -24,8 +27,8 @@ struct api {
 };
 
 /* Takes over the listener's socket. */
-MUST_CHECK int api_start(struct api *api, struct pipeline *pipeline, struct listener *listener,
-                         struct problem *problem);
+MUST_CHECK int api_start(struct api *api, const struct door *const *doors, struct pipeline *pipeline,
+                         struct listener *listener, struct problem *problem);
 
 /* Records a request that was refused before the pipeline. False if it was only counted. */
 bool api_record_refusal(struct api *api, const struct run *run, const struct problem *problem);

@@ -1,7 +1,9 @@
 #include "gateway/api/http_server.h"
 
 #include "gateway/api/connections.h"
+#include "gateway/api/stream.h"
 #include "gateway/base/log.h"
+#include "gateway/base/percent.h"
 #include "gateway/base/wait.h"
 
 #include <inttypes.h>
@@ -18,7 +20,8 @@ enum {
     HEADERS_MS = 20000,
     BODY_MS = 120000,
     RESPONSE_MS = 300000,
-    THREAD_STACK_BYTES = 1024 * 1024
+    THREAD_STACK_BYTES = 1024 * 1024,
+    STREAM_PIECE_BYTES = 32 * 1024
 };
 
 struct http_server {
@@ -38,6 +41,12 @@ struct exchange {
     struct MHD_Response *response;
     unsigned status;
     uint64_t received_bytes, response_bytes, held_bytes;
+
+    struct http_server *server;
+    int hang_up_fd;
+    struct stream stream;
+    pthread_t answerer;
+    bool has_answerer, is_streaming;
 };
 
 static struct connection *connection_of(struct MHD_Connection *link)
@@ -60,28 +69,71 @@ const char *http_header(const struct http_exchange *exchange, const char *name)
     return MHD_lookup_connection_value(((const struct exchange *)exchange)->link, MHD_HEADER_KIND, name);
 }
 
-void http_add_header(struct http_exchange *exchange, const char *name, const char *value)
+const char *http_query(struct http_exchange *exchange, const char *name)
 {
-    struct exchange *own = (struct exchange *)exchange;
+    const char *value =
+        MHD_lookup_connection_value(((struct exchange *)exchange)->link, MHD_GET_ARGUMENT_KIND, name);
+    AUTO_BUF struct buf decoded = buf_with_limit(MEGABYTE);
+    return value && percent_decode(&decoded, value) == 0 ? arena_text(&exchange->arena, buf_text(&decoded))
+                                                         : NULL;
+}
+
+static void add_header(struct exchange *own, const char *name, const char *value)
+{
     if (own->response && MHD_add_response_header(own->response, name, value) != MHD_YES) {
         MHD_destroy_response(own->response);
         own->response = NULL;
     }
 }
 
+static void add_usual_headers(struct exchange *own, const char *media_type)
+{
+    if (media_type)
+        add_header(own, "Content-Type", media_type);
+    add_header(own, "X-Content-Type-Options", "nosniff");
+    add_header(own, "Cache-Control", "no-store");
+}
+
+void http_add_header(struct http_exchange *exchange, const char *name, const char *value)
+{
+    if (!http_stream_has_begun(exchange))
+        add_header((struct exchange *)exchange, name, value);
+}
+
+void http_stream_begin(struct http_exchange *exchange, const char *media_type, const char *keep_alive)
+{
+    struct exchange *own = (struct exchange *)exchange;
+    if (!own->is_streaming)
+        stream_begin(&own->stream, media_type, keep_alive);
+    own->is_streaming = true;
+}
+
+void http_stream_write(struct http_exchange *exchange, const char *data, size_t len)
+{
+    struct exchange *own = (struct exchange *)exchange;
+    own->response_bytes += len;
+    stream_write(&own->stream, data, len);
+}
+
+bool http_stream_has_begun(const struct http_exchange *exchange)
+{
+    return ((const struct exchange *)exchange)->is_streaming;
+}
+
 void http_respond(struct http_exchange *exchange, unsigned status, const char *media_type, const char *data,
                   size_t len, void (*release)(void *), void *owner)
 {
     struct exchange *own = (struct exchange *)exchange;
+    if (own->is_streaming) {
+        release(owner);
+        return;
+    }
     own->status = status;
     own->response_bytes = len;
     own->response = MHD_create_response_from_buffer_with_free_callback_cls(len, (void *)data, release, owner);
     if (!own->response)
         release(owner);
-    if (media_type)
-        http_add_header(exchange, "Content-Type", media_type);
-    http_add_header(exchange, "X-Content-Type-Options", "nosniff");
-    http_add_header(exchange, "Cache-Control", "no-store");
+    add_usual_headers(own, media_type);
 }
 
 static const char *const single_headers[] = {"Host",         "Authorization",  "Origin",
@@ -134,22 +186,51 @@ static uint64_t patience_bytes(const struct exchange *exchange)
     return MEGABYTE + 4 * (uint64_t)exchange->public.body_limit;
 }
 
+static void *call_handler(void *argument)
+{
+    struct exchange *exchange = argument;
+    struct http_server *server = exchange->server;
+    server->handler.answer(server->handler.context, &exchange->public);
+    buf_free(&exchange->public.body);
+    close_fd(&exchange->hang_up_fd);
+    atomic_fetch_add(&server->held_bytes, exchange->response_bytes - exchange->held_bytes);
+    exchange->held_bytes = exchange->response_bytes;
+    allow_time(exchange->link, RESPONSE_MS);
+    stream_end(&exchange->stream);
+    return NULL;
+}
+
+static ssize_t read_stream(void *stream, uint64_t position, char *out, size_t size)
+{
+    (void)position;
+    long len = stream_read(stream, out, size);
+    return len > 0 ? len : len == 0 ? MHD_CONTENT_READER_END_OF_STREAM : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
 static enum MHD_Result answer(struct http_server *server, struct exchange *exchange)
 {
     struct http_exchange *public = &exchange->public;
     allow_time(exchange->link, CONNECTION_NO_DEADLINE);
-    AUTO_CLOSE int cancel_fd = wait_cancel_on(socket_of(exchange->link), POLLRDHUP, server->cancel_fd);
-    public->cancel_fd = cancel_fd < 0 ? server->cancel_fd : cancel_fd;
+    exchange->hang_up_fd = wait_cancel_on(socket_of(exchange->link), POLLRDHUP, server->cancel_fd);
+    public->cancel_fd = exchange->hang_up_fd < 0 ? server->cancel_fd : exchange->hang_up_fd;
     /* Code that runs as the gateway's user can use up that user's epoll watches. That mustn't stop others. */
-    if (cancel_fd < 0 && public->caller)
+    if (exchange->hang_up_fd < 0 && public->caller)
         log_line("can't watch for a client's hang-up, so its request runs to the end: %s",
-                 strerror(-cancel_fd));
-    server->handler.answer(server->handler.context, public);
-    buf_free(&public->body);
-    atomic_fetch_add(&server->held_bytes, exchange->response_bytes - exchange->held_bytes);
-    exchange->held_bytes = exchange->response_bytes;
+                 strerror(-exchange->hang_up_fd));
+    /* Without a thread a stream is still right, but comes all at once. */
+    exchange->has_answerer =
+        public->may_stream && pthread_create(&exchange->answerer, NULL, call_handler, exchange) == 0;
+    if (!exchange->has_answerer)
+        call_handler(exchange);
 
-    allow_time(exchange->link, RESPONSE_MS);
+    const char *streamed_type = stream_await_beginning(&exchange->stream);
+    if (streamed_type) {
+        exchange->status = MHD_HTTP_OK;
+        exchange->response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_PIECE_BYTES,
+                                                               read_stream, &exchange->stream, NULL);
+        add_usual_headers(exchange, streamed_type);
+        add_header(exchange, "X-Accel-Buffering", "no");
+    }
     return exchange->response ? MHD_queue_response(exchange->link, exchange->status, exchange->response)
                               : MHD_NO;
 }
@@ -214,7 +295,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *link, co
         if (!exchange)
             return MHD_NO;
         server->requests++;
+        exchange->server = server;
         exchange->link = link;
+        stream_init(&exchange->stream);
         exchange->public.method = method;
         exchange->public.path = path;
         return begin(server, exchange);
@@ -239,11 +322,16 @@ static void *on_request_line(void *context, const char *target, struct MHD_Conne
 static void on_request_end(void *context, struct MHD_Connection *link, void **state,
                            enum MHD_RequestTerminationCode why)
 {
-    (void)why;
     struct http_server *server = context;
     struct exchange *exchange = *state;
     if (!exchange)
         return;
+    /* That reads as a hang-up, and so cancels what the handler is doing. */
+    if (exchange->has_answerer && why != MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        shutdown(socket_of(link), SHUT_RDWR);
+    if (exchange->has_answerer)
+        pthread_join(exchange->answerer, NULL);
+    stream_free(&exchange->stream);
     allow_time(link, IDLE_MS);
     if (exchange->response)
         MHD_destroy_response(exchange->response);

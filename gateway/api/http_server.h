@@ -21,6 +21,7 @@ struct http_exchange {
     /* Set by `admit`. */
     size_t body_limit;
     const void *caller;
+    bool may_stream; /* `answer` then gets a thread of its own */
 
     /* Set when the request is refused for its framing or its size, or by `admit`. */
     bool is_refused;
@@ -59,3 +60,14 @@ const char *http_header(const struct http_exchange *exchange, const char *name);
 void http_respond(struct http_exchange *exchange, unsigned status, const char *media_type, const char *data,
                   size_t len, void (*release)(void *), void *owner);
 void http_add_header(struct http_exchange *exchange, const char *name, const char *value);
+
+/* A parameter of the query, decoded, in the exchange's arena. NULL if it is absent or can't be decoded. */
+const char *http_query(struct http_exchange *exchange, const char *name);
+
+/* In place of http_respond, for a request that may stream: a 200 whose body is written piece by piece, from
+ * any thread, until `answer` returns. Each write is kept whole, and none waits for the client, so they must
+ * be bounded. Beginning again does nothing. The two texts must outlive the exchange, and `keep_alive` is sent
+ * after each silence. */
+void http_stream_begin(struct http_exchange *exchange, const char *media_type, const char *keep_alive);
+void http_stream_write(struct http_exchange *exchange, const char *data, size_t len);
+bool http_stream_has_begun(const struct http_exchange *exchange);

@@ -33,6 +33,7 @@ struct backend {
     void *state;
     struct evaluator_shape pool_shape;
     size_t pool_size;
+    uint64_t concurrency;
     struct worker filler, clearer;
 
     pthread_mutex_t lock; /* of all below */
@@ -138,7 +139,7 @@ static void drop_dead(struct backend *backend)
 {
     for (size_t left = backend->ready.count; left > 0; left--) {
         struct evaluator *evaluator = pop(&backend->ready);
-        bool dead = poll(&(struct pollfd){.fd = evaluator->stream_fd, .events = POLLIN}, 1, 0) != 0;
+        bool dead = evaluator_has_ended(evaluator);
         push(dead ? &backend->discarded : &backend->ready, evaluator);
         if (dead)
             pthread_cond_signal(&backend->clearer.wake);
@@ -256,6 +257,7 @@ static int start_with(const struct backend_driver *driver, bool is_only_choice, 
     *backend = (struct backend){.driver = driver,
                                 .pool_shape = shape_of(&policy->limits, &policy->max_limits),
                                 .pool_size = use == BACKEND_FOR_ONE_RUN ? 0 : policy->evaluator.pool,
+                                .concurrency = policy->limits.concurrency,
                                 .filler.wake = PTHREAD_COND_INITIALIZER,
                                 .clearer.wake = PTHREAD_COND_INITIALIZER,
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -365,6 +367,21 @@ void backend_describe(struct backend *backend, struct json_writer *writer)
 {
     json_put_text(writer, "backend", backend->driver->name);
     backend->driver->describe(backend->state, writer);
+}
+
+uint64_t backend_most_kept(struct backend *backend)
+{
+    if (!backend->driver->capacity)
+        return UINT64_MAX;
+    /* Twice, since a finished run's evaluator takes a while to go. */
+    uint64_t capacity = backend->driver->capacity(backend->state),
+             others = backend->pool_size + 2 * backend->concurrency;
+    return capacity > others ? capacity - others : 1;
+}
+
+bool evaluator_has_ended(const struct evaluator *evaluator)
+{
+    return poll(&(struct pollfd){.fd = evaluator->stream_fd, .events = POLLIN}, 1, 0) != 0;
 }
 
 int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance,

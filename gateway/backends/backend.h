@@ -55,7 +55,13 @@ bool backend_is_ready(struct backend *backend);
 /* Adds backend, isolation, python and packages to an open object. */
 void backend_describe(struct backend *backend, struct json_writer *writer);
 
-/* Call it once, before the bundle is sent. It may add to evaluator->watch. */
+/* How many evaluators sessions may keep, beside the pool and the runs. */
+uint64_t backend_most_kept(struct backend *backend);
+
+/* Whether an evaluator that waits for a bundle has ended. */
+bool evaluator_has_ended(const struct evaluator *evaluator);
+
+/* Call it before each bundle is sent, never with less than before. It may add to evaluator->watch. */
 MUST_CHECK int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance,
                                       struct problem *problem);
 

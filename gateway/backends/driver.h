@@ -13,6 +13,9 @@ struct backend_driver {
     void (*stop)(void *state);
     void (*describe)(void *state, struct json_writer *writer);
 
+    /* How many evaluators can exist at once. NULL if there is no such limit. */
+    uint64_t (*capacity)(void *state);
+
     /* Gives an evaluator with its stream_fd set, on which EVALUATOR_READY is still to come. */
     int (*make)(void *state, const struct evaluator_shape *shape, struct evaluator **out,
                 struct problem *problem);

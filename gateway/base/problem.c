@@ -19,6 +19,7 @@ static const struct {
     [PROBLEM_FLOW_DENIED] = {"flow_denied", 403, "Confidential data may not go there"},
     [PROBLEM_NOT_FOUND] = {"not_found", 404, "Not found"},
     [PROBLEM_METHOD_NOT_ALLOWED] = {"method_not_allowed", 405, "The route does not take this method"},
+    [PROBLEM_SESSION_BUSY] = {"session_busy", 409, "The session is in use"},
     [PROBLEM_REQUEST_TOO_LARGE] = {"request_too_large", 413, "The request is too large"},
     [PROBLEM_INVALID_SQL] = {"invalid_sql", 422, "The SQL can't be run"},
     [PROBLEM_INPUT_TOO_LARGE] = {"input_too_large", 422, "The inputs are too large"},

@@ -1,8 +1,8 @@
 #include "gateway/cli/cli.h"
 
 #include "common/clock.h"
-#include "gateway/api/api.h"
 #include "gateway/base/wait.h"
+#include "gateway/rest/rest.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -14,6 +14,13 @@ enum {
     FINISH_REQUESTS_MS = 8000,
     SEND_CANCELLATIONS_MS = 1000,
     DRAIN_CHECK_MS = 10
+};
+
+static const struct door *const doors[] = {
+    &rest_runs_door,
+    &rest_sessions_door,
+    &rest_gateway_door,
+    NULL,
 };
 
 static bool await_signal(int signal_fd, uint64_t ms)
@@ -38,7 +45,7 @@ static int serve_until_signal(struct pipeline *pipeline, const char *address, st
     struct api api;
     AUTO_CLOSE int signal_fd = cli_catch_stop_signals(problem);
     if (signal_fd < 0 || listener_open(address, &listener, problem) < 0 ||
-        api_start(&api, pipeline, &listener, problem) < 0)
+        api_start(&api, doors, pipeline, &listener, problem) < 0)
         return PROBLEM;
     printf("listening on %s\n", listener.url);
     fflush(stdout);

@@ -81,6 +81,7 @@ static int build_request(const struct policy *policy, const struct probe *probe,
     struct json body;
     if (request_parse_json("The probe", out->body.data, out->body.len, &body, &out->problem) < 0)
         return PROBLEM;
+    out->run->request.skips_lint = true;
     return request_read(&out->run->request, body, &out->problem);
 }
 

@@ -23,8 +23,12 @@ const struct limit limit_table[LIMIT_COUNT] = {
     {FIELD(scratch_mb), LIMIT_OF_KEY, 128, 1, TERABYTE_MB},
     {FIELD(input_mb), LIMIT_OF_KEY, 256, 1, TERABYTE_MB},
     {FIELD(request_mb), LIMIT_OF_KEY, 16, 1, 1024},
+    {FIELD(sessions), LIMIT_OF_KEY, 256, 0, 65536},
+    {FIELD(session_ttl_s), LIMIT_OF_KEY, 86400, 1, 365 * 86400ULL},
+    {FIELD(workspace_mb), LIMIT_OF_KEY, 64, 1, 900 /* a file is one value in the state's database */},
     {FIELD(concurrency), LIMIT_OF_GATEWAY, 0 /* the machine decides */, 1, LIMIT_MAX_EVALUATORS},
     {FIELD(queue), LIMIT_OF_GATEWAY, 256, 0, 65536},
+    {FIELD(idle_sessions_mb), LIMIT_OF_GATEWAY, 0 /* likewise */, 1, TERABYTE_MB},
 };
 
 void limit_names(enum limit_scope scope, const char *names[LIMIT_COUNT + 1])

@@ -20,10 +20,14 @@ struct limits {
     uint64_t scratch_mb;
     uint64_t input_mb;
     uint64_t request_mb;
+    uint64_t sessions;
+    uint64_t session_ttl_s;
+    uint64_t workspace_mb;
 
     /* These belong to the whole gateway, so only the policy's own `limits` sets them. */
     uint64_t concurrency;
     uint64_t queue;
+    uint64_t idle_sessions_mb;
 };
 
 /* Applies a request's `limits` object, which may be absent, over `defaults`. An unknown name, a bad value or

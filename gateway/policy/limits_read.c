@@ -89,7 +89,10 @@ void limits_read_policy(struct reader *reader, struct node root, struct policy *
     }
     if (policy->limits.concurrency == 0)
         policy->limits.concurrency = default_concurrency(policy->limits.memory_mb);
+    if (policy->limits.idle_sessions_mb == 0)
+        policy->limits.idle_sessions_mb = usable_memory_mb() / 4;
     policy->max_limits.concurrency = policy->limits.concurrency;
+    policy->max_limits.idle_sessions_mb = policy->limits.idle_sessions_mb;
 }
 
 void limits_read_key(struct reader *reader, struct node root, struct node node, struct key *key)

@@ -98,6 +98,7 @@ struct key {
     const char *name;
     const char *credential; /* what marks, files and sessions belong to: the name, or "token:ID" */
     const char *token_id;
+    int64_t token_expires_ms;
     bool mints; /* then it can do nothing else */
     const char *description;
     struct sha256_hex secret_sha256;
@@ -113,7 +114,15 @@ enum backend_choice {
     BACKEND_DOCKER
 };
 
+/* Early, friendly errors inside the evaluator. They are no boundary. */
+struct lint_policy {
+    bool has_imports; /* then the code may import only these */
+    struct text_list imports;
+    bool restricted_python;
+};
+
 struct evaluator_policy {
+    struct lint_policy lint;
     enum backend_choice backend;
     const char *python;
     struct text_list preload;
@@ -129,6 +138,7 @@ struct evaluator_policy {
 struct server_policy {
     struct text_list allowed_hosts;   /* names, without a port or brackets */
     struct text_list allowed_origins; /* such as "https://app.example" */
+    bool e2b;
 };
 
 /* A file that no evaluator may see: the policy, a secret or a database. */

@@ -45,11 +45,21 @@ static const char *read_engine_name(struct reader *reader, struct node node)
     return name;
 }
 
+static struct lint_policy read_lint(struct reader *reader, struct node node)
+{
+    static const char *const keys[] = {"imports", "restricted_python", NULL};
+    reader_object(reader, node, keys);
+    struct node imports = reader_member(reader, node, "imports");
+    return (struct lint_policy){node_is_present(imports), reader_list(reader, imports, read_module),
+                                reader_flag(reader, reader_member(reader, node, "restricted_python"), false)};
+}
+
 static void read_evaluator(struct reader *reader, struct node node, uint64_t concurrency,
                            struct evaluator_policy *evaluator)
 {
-    static const char *const keys[] = {"backend",         "python", "preload", "pool",  "allow_soft_limits",
-                                       "read_only_paths", "image",  "runtime", "guard", NULL};
+    static const char *const keys[] = {
+        "backend", "python", "preload", "pool", "allow_soft_limits", "read_only_paths", "image",
+        "runtime", "guard",  "lint",    NULL};
     static const char *const backends[] = {
         [BACKEND_AUTO] = "auto", [BACKEND_NATIVE] = "native", [BACKEND_DOCKER] = "docker", NULL};
     static const char *const default_preload[] = {"numpy", "pandas", NULL};
@@ -71,6 +81,7 @@ static void read_evaluator(struct reader *reader, struct node node, uint64_t con
     evaluator->allow_soft_limits =
         reader_flag(reader, reader_member(reader, node, "allow_soft_limits"), false);
 
+    evaluator->lint = read_lint(reader, reader_member(reader, node, "lint"));
     evaluator->image = read_engine_name(reader, reader_member(reader, node, "image"));
     evaluator->runtime = read_engine_name(reader, reader_member(reader, node, "runtime"));
     evaluator->guard = reader_path(reader, reader_member(reader, node, "guard"));
@@ -130,8 +141,9 @@ static const char *read_origin(struct reader *reader, struct node node)
 
 static void read_server(struct reader *reader, struct node node, struct server_policy *server)
 {
-    static const char *const keys[] = {"allowed_hosts", "allowed_origins", NULL};
+    static const char *const keys[] = {"allowed_hosts", "allowed_origins", "e2b", NULL};
     reader_object(reader, node, keys);
+    server->e2b = reader_flag(reader, reader_member(reader, node, "e2b"), false);
     server->allowed_hosts = reader_list(reader, reader_member(reader, node, "allowed_hosts"), read_host);
     server->allowed_origins =
         reader_list(reader, reader_member(reader, node, "allowed_origins"), read_origin);

@@ -1,5 +1,4 @@
-/* Sends an evaluator its bundle: the code, the inputs, and job.json, which tells the runtime about them. */
-#include "gateway/run/run.h"
+#include "gateway/run/bundle.h"
 
 #include "common/clock.h"
 #include "common/evaluator_layout.h"
@@ -17,7 +16,7 @@ enum {
 };
 
 /* Frames collect here, so that a small bundle takes one system call. The first failure sticks. */
-struct sender {
+struct bundle_sender {
     struct buf queue;
     int stream_fd, cancel_fd;
     uint64_t deadline_ns;
@@ -27,15 +26,44 @@ struct input_file_name {
     char text[NAME_MAX_LEN + 32];
 };
 
-static struct input_file_name file_name_of(const struct run_input *input)
+static struct input_file_name file_name_of(const struct bundle_input *input, enum input_format format)
 {
     struct input_file_name name;
-    snprintf(name.text, sizeof name.text, INSIDE_INPUTS "/%s.%s", input->spec->name,
-             input_format_extension(input->staged.format));
+    snprintf(name.text, sizeof name.text, INSIDE_INPUTS "/%.*s.%s", NAME_MAX_LEN, input->name,
+             input_format_extension(format));
     return name;
 }
 
-static void flush(struct sender *sender)
+void bundle_take_inputs(struct bundle *bundle, struct run *run)
+{
+    for (struct run_input *fetched = run->inputs; fetched < run->inputs + run->request.input_count;
+         fetched++) {
+        struct bundle_input *input = bundle->inputs;
+        while (input < bundle->inputs + bundle->input_count && strcmp(input->name, fetched->spec->name) != 0)
+            input++;
+        if (input == bundle->inputs + bundle->input_count)
+            bundle->inputs[bundle->input_count++] = (struct bundle_input){0};
+        snprintf(input->name, sizeof input->name, "%s", fetched->spec->name);
+        staged_input_close(&input->staged);
+        input->staged = staged_input_move(&fetched->staged);
+        input->is_sent = false;
+    }
+}
+
+void bundle_forget_evaluator(struct bundle *bundle)
+{
+    bundle->allowance = (struct memory_allowance){0};
+    for (size_t i = 0; i < bundle->input_count; i++)
+        bundle->inputs[i].is_sent = bundle->inputs[i].is_known = false;
+}
+
+void bundle_free(struct bundle *bundle)
+{
+    while (bundle->input_count > 0)
+        staged_input_close(&bundle->inputs[--bundle->input_count].staged);
+}
+
+static void flush(struct bundle_sender *sender)
 {
     struct buf *queue = &sender->queue;
     if (queue->error == 0)
@@ -44,7 +72,7 @@ static void flush(struct sender *sender)
     buf_truncate(queue, 0);
 }
 
-static void send_frame(struct sender *sender, enum evaluator_frame type, const void *data, size_t len)
+static void send_frame(struct bundle_sender *sender, enum evaluator_frame type, const void *data, size_t len)
 {
     frame_append(&sender->queue, type, data, len);
     if (sender->queue.len >= PIECE_BYTES)
@@ -56,16 +84,37 @@ static size_t next_piece(uint64_t left)
     return left < PIECE_BYTES ? (size_t)left : PIECE_BYTES;
 }
 
-static void send_text_file(struct sender *sender, const char *name, const char *text, size_t len)
+static void send_text_file(struct bundle_sender *sender, const char *name, const char *text, size_t len)
 {
     send_frame(sender, EVALUATOR_BUNDLE_FILE, name, strlen(name));
     for (size_t at = 0; at < len; at += PIECE_BYTES)
         send_frame(sender, EVALUATOR_BUNDLE_DATA, text + at, next_piece(len - at));
 }
 
-static void send_input(struct sender *sender, struct run_input *input)
+void bundle_send_workspace_file(struct bundle_sender *sender, const char *path, const struct buf *content)
 {
-    struct input_file_name name = file_name_of(input);
+    char name[sizeof EVALUATOR_WORKSPACE_PREFIX + EVALUATOR_MAX_PATH];
+    snprintf(name, sizeof name, EVALUATOR_WORKSPACE_PREFIX "%s", path);
+    if (content)
+        send_text_file(sender, name, content->data, content->len);
+    else
+        send_frame(sender, EVALUATOR_BUNDLE_REMOVE, name, strlen(name));
+}
+
+/* All of them first, so that old and new never take room together. */
+static void remove_replaced_inputs(struct bundle_sender *sender, const struct bundle *bundle)
+{
+    for (const struct bundle_input *input = bundle->inputs; input < bundle->inputs + bundle->input_count;
+         input++) {
+        struct input_file_name name = file_name_of(input, input->sent_format);
+        if (input->is_known && !input->is_sent)
+            send_frame(sender, EVALUATOR_BUNDLE_REMOVE, name.text + 1, strlen(name.text + 1));
+    }
+}
+
+static void send_input(struct bundle_sender *sender, struct bundle_input *input)
+{
+    struct input_file_name name = file_name_of(input, input->staged.format);
     send_frame(sender, EVALUATOR_BUNDLE_FILE, name.text + 1, strlen(name.text + 1));
     AUTO_FREE char *piece = malloc(next_piece(input->staged.bytes) + 1);
     for (uint64_t at = 0; at < input->staged.bytes && sender->queue.error == 0; at += PIECE_BYTES) {
@@ -75,19 +124,44 @@ static void send_input(struct sender *sender, struct run_input *input)
         else
             send_frame(sender, EVALUATOR_BUNDLE_DATA, piece, len);
     }
-    staged_input_close(&input->staged);
+    input->is_sent = input->is_known = true;
+    input->sent_format = input->staged.format;
 }
 
-static int write_job(const struct run *run, struct buf *out)
+static const struct lint_policy *lint_of(const struct run *run, const struct bundle_extras *extras)
+{
+    const struct lint_policy *lint = extras->lint;
+    return !run->request.skips_lint && (lint->has_imports || lint->restricted_python) ? lint : NULL;
+}
+
+static void write_lint(struct json_writer *writer, const struct lint_policy *lint)
+{
+    json_begin_object(writer, "lint");
+    json_put_boolean(writer, "restricted_python", lint->restricted_python);
+    if (lint->has_imports) {
+        json_begin_array(writer, "imports");
+        for (size_t i = 0; i < lint->imports.count; i++)
+            json_put_text(writer, NULL, lint->imports.items[i]);
+        json_end(writer);
+    }
+    json_end(writer);
+}
+
+static int write_job(const struct bundle *bundle, const struct run *run, const struct lint_policy *lint,
+                     struct buf *out)
 {
     struct json_writer writer = {0};
     json_begin_object(&writer, NULL);
+    json_put_text(&writer, "language", language_names[run->request.language]);
+    if (lint)
+        write_lint(&writer, lint);
+    if (run->request.runtime_options.text)
+        json_put_value(&writer, "options", run->request.runtime_options);
     json_begin_object(&writer, "inputs");
-    for (const struct run_input *input = run->inputs; input < run->inputs + run->request.input_count;
+    for (const struct bundle_input *input = bundle->inputs; input < bundle->inputs + bundle->input_count;
          input++) {
-        struct input_file_name name = file_name_of(input);
-        json_begin_object(&writer, input->spec->name);
-        json_put_text(&writer, "path", name.text);
+        json_begin_object(&writer, input->name);
+        json_put_text(&writer, "path", file_name_of(input, input->staged.format).text);
         json_put_text(&writer, "format", input_format_name(input->staged.format));
         if (input->staged.records)
             json_put_text(&writer, "records", input->staged.records);
@@ -101,44 +175,67 @@ static int write_job(const struct run *run, struct buf *out)
     return json_finish(&writer, out);
 }
 
-static uint64_t bundle_bytes(const struct run *run, const struct buf *job)
+static uint64_t bundle_bytes(const struct bundle *bundle, const struct run *run, const struct buf *job)
 {
     uint64_t bytes = run->request.code_len + job->len + run->budget.used_bytes;
     uint64_t page_index_bytes = bytes / 256;
-    return bytes + page_index_bytes + (run->request.input_count + 2) * FILE_OVERHEAD_BYTES;
+    return bytes + page_index_bytes + (bundle->input_count + 2) * FILE_OVERHEAD_BYTES;
 }
 
-static int send_files(struct run *run, const struct evaluator *evaluator, const struct buf *job)
+static int send_files(struct bundle_sender *sender, struct bundle *bundle, struct run *run,
+                      const struct evaluator *evaluator, const struct bundle_extras *extras,
+                      const struct buf *job, struct problem *problem)
 {
-    struct sender sender = {.queue = buf_with_limit(4 * (size_t)PIECE_BYTES),
-                            .stream_fd = evaluator->stream_fd,
-                            .cancel_fd = run->cancel_fd,
-                            .deadline_ns = clock_deadline_ns(SEND_TIMEOUT_MS)};
-    struct evaluator_start start = {run->limits.files_mb * MEGABYTE, evaluator->watch};
-    send_text_file(&sender, "job/main.py", run->request.code, run->request.code_len);
-    send_text_file(&sender, "job/job.json", job->data, job->len);
-    for (size_t i = 0; i < run->request.input_count; i++)
-        send_input(&sender, &run->inputs[i]);
-    send_frame(&sender, EVALUATOR_START, &start, sizeof start);
-    flush(&sender);
-    int r = sender.queue.error;
-    buf_free(&sender.queue);
-    return r;
-}
-
-int run_send_bundle(struct run *run, struct evaluator *evaluator, struct problem *problem)
-{
-    AUTO_BUF struct buf job = buf_with_limit(MEGABYTE);
-    if (write_job(run, &job) < 0)
-        return problem_no_memory(problem);
-    struct memory_allowance allowance = {run->limits.memory_mb * MEGABYTE, bundle_bytes(run, &job)};
-    if (evaluator_limit_memory(evaluator, &allowance, problem) < 0)
+    const struct run_request *request = &run->request;
+    bool has_options =
+        request->language != LANGUAGE_PYTHON || request->runtime_options.text || lint_of(run, extras);
+    struct evaluator_start start = {.files_bytes = extras->send_workspace ? run->session.workspace_bytes
+                                                                          : run->limits.files_mb * MEGABYTE,
+                                    .job_flags = (run->session.keeps_variables ? JOB_IS_KEPT : 0) |
+                                                 (has_options ? JOB_HAS_OPTIONS : 0),
+                                    .watch = evaluator->watch};
+    remove_replaced_inputs(sender, bundle);
+    send_text_file(sender, "job/main.py", request->code, request->code_len);
+    send_text_file(sender, "job/job.json", job->data, job->len);
+    for (struct bundle_input *input = bundle->inputs; input < bundle->inputs + bundle->input_count; input++) {
+        if (!input->is_sent)
+            send_input(sender, input);
+        if (!extras->send_workspace)
+            staged_input_close(&input->staged);
+    }
+    if (extras->send_workspace && extras->send_workspace(extras->context, sender, problem) < 0)
         return PROBLEM;
-    int r = send_files(run, evaluator, &job);
+    send_frame(sender, EVALUATOR_START, &start, sizeof start);
+    flush(sender);
+    int r = sender->queue.error;
     if (r == -ECANCELED)
         return run_cancelled(problem);
-    if (r < 0)
-        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
-                           "The evaluator didn't take its bundle: %s.", strerror(-r));
-    return 0;
+    return r < 0 ? problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
+                               "The evaluator didn't take its bundle: %s.", strerror(-r))
+                 : 0;
+}
+
+int bundle_send(struct bundle *bundle, struct run *run, struct evaluator *evaluator,
+                const struct bundle_extras *extras, struct problem *problem)
+{
+    /* A limit below what a session's evaluator holds already would kill it. */
+    struct memory_allowance *allowance = &bundle->allowance;
+    if (run->limits.memory_mb * MEGABYTE < allowance->code_bytes)
+        run->limits.memory_mb = allowance->code_bytes / MEGABYTE;
+    AUTO_BUF struct buf job = buf_with_limit(SIZE_MAX);
+    if (write_job(bundle, run, lint_of(run, extras), &job) < 0)
+        return problem_no_memory(problem);
+    uint64_t bytes = bundle_bytes(bundle, run, &job);
+    *allowance = (struct memory_allowance){run->limits.memory_mb * MEGABYTE,
+                                           bytes > allowance->bundle_bytes ? bytes : allowance->bundle_bytes};
+    if (evaluator_limit_memory(evaluator, allowance, problem) < 0)
+        return PROBLEM;
+
+    struct bundle_sender sender = {.queue = buf_with_limit(4 * (size_t)PIECE_BYTES),
+                                   .stream_fd = evaluator->stream_fd,
+                                   .cancel_fd = run->session.keeps_variables ? -1 : run->cancel_fd,
+                                   .deadline_ns = clock_deadline_ns(SEND_TIMEOUT_MS)};
+    int r = send_files(&sender, bundle, run, evaluator, extras, &job, problem);
+    buf_free(&sender.queue);
+    return r;
 }

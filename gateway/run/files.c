@@ -3,13 +3,12 @@
 #include "common/evaluator_protocol.h"
 #include "common/utf8.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
     /* Room for an underscore in each empty part, and a number. */
-    NAME_MAX_BYTES = 3 * EVALUATOR_MAX_PATH,
-    /* Each name is in the reply twice. */
-    ALL_NAMES_MAX_BYTES = 128 * 1024
+    NAME_MAX_BYTES = 3 * EVALUATOR_MAX_PATH
 };
 
 struct file_set files_with_limit(uint64_t limit_bytes)
@@ -44,12 +43,24 @@ static int append_safe_name(struct buf *name, const char *text, size_t len)
     return name->error;
 }
 
+bool files_is_plain_name(const char *name, size_t len)
+{
+    AUTO_BUF struct buf safe = buf_with_limit(NAME_MAX_BYTES);
+    size_t depth = 0, part_len = 0;
+    for (size_t at = 0; at < len && part_len <= NAME_MAX; at++) {
+        depth += name[at] == '/';
+        part_len = name[at] == '/' ? 0 : part_len + 1;
+    }
+    return len + 1 < EVALUATOR_MAX_PATH && depth < EVALUATOR_MAX_DEPTH && part_len <= NAME_MAX &&
+           append_safe_name(&safe, name, len) == 0 && safe.len == len && memcmp(safe.data, name, len) == 0;
+}
+
 int files_begin(struct file_set *set, enum file_kind kind, const char *name, size_t name_len)
 {
     files_end(set);
     set->name_bytes += kind == FILE_OF_WORKSPACE ? name_len : 0;
     if (set->count == EVALUATOR_MAX_FILES || name_len > EVALUATOR_MAX_PATH ||
-        (kind == FILE_OF_WORKSPACE && set->name_bytes > ALL_NAMES_MAX_BYTES)) {
+        (kind == FILE_OF_WORKSPACE && set->name_bytes > FILES_ALL_NAMES_MAX_BYTES)) {
         set->is_cut = true;
         return 0;
     }
@@ -62,6 +73,7 @@ int files_begin(struct file_set *set, enum file_kind kind, const char *name, siz
     *file = (struct returned_file){.kind = kind,
                                    .name = buf_with_limit(NAME_MAX_BYTES),
                                    .content = buf_with_limit(set->limit_bytes - set->bytes)};
+    file->was_renamed = !files_is_plain_name(name, name_len);
     return append_safe_name(&file->name, name, name_len);
 }
 
@@ -153,7 +165,7 @@ int files_settle_names(struct file_set *set)
     return r;
 }
 
-const char *files_media_type(const struct returned_file *file)
+const char *files_media_type(const char *name)
 {
     static const char *const types[][2] = {
         {".csv", "text/csv"},
@@ -177,7 +189,7 @@ const char *files_media_type(const struct returned_file *file)
         {".xml", "application/xml"},
         {".zip", "application/zip"},
     };
-    const char *extension = extension_of(file->name.data);
+    const char *extension = extension_of(name);
     for (size_t i = 0; i < ARRAY_LEN(types); i++)
         if (strcasecmp(extension, types[i][0]) == 0)
             return types[i][1];

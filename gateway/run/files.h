@@ -6,6 +6,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+    /* Each name is in the reply twice. */
+    FILES_ALL_NAMES_MAX_BYTES = 128 * 1024
+};
+
 /* In the order in which they get their names. */
 enum file_kind {
     FILE_OF_RESULT,
@@ -19,7 +24,7 @@ struct returned_file {
     struct buf
         name; /* valid UTF-8, no control characters; parts between slashes are never empty, "." or ".." */
     struct buf content;
-    bool is_named;
+    bool is_named, was_renamed; /* the second: its own name wasn't safe */
 };
 
 struct file_set {
@@ -44,6 +49,9 @@ void files_abandon(struct file_set *set);
 /* Drops a file that was ended. */
 void files_drop(struct file_set *set, size_t index);
 
+/* Whether a file could come back under this very name, and be made under it. */
+bool files_is_plain_name(const char *name, size_t len);
+
 /* Drops the latest files until one more of `bytes`, which is within the limit, fits. */
 void files_make_room(struct file_set *set, uint64_t bytes);
 
@@ -53,6 +61,6 @@ MUST_CHECK int files_settle_names(struct file_set *set);
 const struct returned_file *files_find(const struct file_set *set, const char *name);
 
 /* By the name's extension. */
-const char *files_media_type(const struct returned_file *file);
+const char *files_media_type(const char *name);
 
 void files_free(struct file_set *set);

@@ -18,6 +18,7 @@ struct follower {
     struct run *run;
     struct evaluator *evaluator;
     uint64_t deadline_ns, memory_check_ns;
+    int cancel_fd;
     bool is_ending; /* the supervisor was told to end the job */
     bool is_over;
 };
@@ -84,7 +85,14 @@ static int read_stream(struct follower *follower)
     struct evaluator *evaluator = follower->evaluator;
     uint64_t wake_ns =
         follower->deadline_ns < follower->memory_check_ns ? follower->deadline_ns : follower->memory_check_ns;
-    int r = wait_for(evaluator->stream_fd, POLLIN, follower->run->cancel_fd, wake_ns);
+    int r = wait_for(evaluator->stream_fd, POLLIN, follower->cancel_fd, wake_ns);
+    if (r == -ECANCELED && follower->run->session.keeps_variables) {
+        follower->run->seen.caller_left = true;
+        follower->cancel_fd = -1;
+        if (follower->run->output.phase == OUTPUT_RUNNING && !follower->is_ending)
+            order_end(follower, EVALUATOR_INTERRUPT);
+        return 0;
+    }
     if (r >= 0)
         r = frame_reader_fill(&evaluator->stream, evaluator->stream_fd);
     if (r > 0)
@@ -107,9 +115,12 @@ int run_follow(struct run *run, struct evaluator *evaluator, struct problem *pro
 {
     struct follower follower = {.run = run,
                                 .evaluator = evaluator,
+                                .cancel_fd = run->cancel_fd,
                                 .deadline_ns = clock_deadline_ns(run->limits.timeout_ms),
                                 .memory_check_ns = clock_deadline_ns(MEMORY_CHECK_MS)};
     run->output = output_with_limits(&run->limits);
+    run->output.files.limit_bytes += run->session.workspace_bytes;
+    observer_watch_output(run);
     int r = 0;
     while (r == 0 && !follower.is_over) {
         r = read_stream(&follower);
@@ -122,6 +133,9 @@ int run_follow(struct run *run, struct evaluator *evaluator, struct problem *pro
         run->seen.out_of_memory = run->output.exit.ending == ENDED_BY_MEMORY;
     else if (r == 0 && !run->seen.timed_out && !run->seen.broke_protocol)
         ask_about_loss(run, evaluator);
+    if (r == 0 && (capture_show_end(&run->output.stdout_capture) < 0 ||
+                   capture_show_end(&run->output.stderr_capture) < 0))
+        return problem_no_memory(problem);
     if (r == -ECANCELED)
         return run_cancelled(problem);
     if (r < 0)

@@ -126,6 +126,8 @@ static void fetch_side_by_side(struct fetching *fetching, size_t count)
 int run_fetch_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem)
 {
     run->budget.limit_mb = run->limits.input_mb;
+    run->budget.used_bytes = run->session.input_bytes;
+    observer_watch_fetch(run);
     size_t slow_count = 0;
     for (struct run_input *input = run->inputs; input < run->inputs + run->request.input_count; input++) {
         if (input->spec->origin != INPUT_FROM_REQUEST)

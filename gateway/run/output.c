@@ -66,6 +66,8 @@ static int take_exit(struct run_output *output, const struct frame *frame)
     if (output->exit.ending > ENDED_BY_BAD_FRAME || output->exit.value < 0 || output->exit.value > 255)
         return -EBADMSG;
     files_abandon(&output->files);
+    output->figures_are_cut = output->files.is_cut;
+    output->files.is_cut = false;
     output->has_exited = true;
     output->phase = OUTPUT_SENDING_FILES;
     return 0;
@@ -91,7 +93,9 @@ static int take_files_cut(struct run_output *output, const struct frame *frame)
 
 static int take_done(struct run_output *output, const struct frame *frame)
 {
-    (void)frame;
+    output->job_is_parked = frame->len > 0;
+    if (output->job_is_parked)
+        memcpy(&output->parked, frame->data, sizeof output->parked);
     files_end(&output->files);
     output->phase = OUTPUT_DONE;
     return 0;
@@ -122,6 +126,8 @@ static const struct {
     {EVALUATOR_FILE_DATA, OUTPUT_SENDING_FILES, 0, FRAME_MAX_PAYLOAD, take_file_data},
     {EVALUATOR_FILES_CUT, OUTPUT_SENDING_FILES, 0, 0, take_files_cut},
     {EVALUATOR_DONE, OUTPUT_SENDING_FILES, 0, 0, take_done},
+    {EVALUATOR_DONE, OUTPUT_SENDING_FILES, sizeof(struct evaluator_parked), sizeof(struct evaluator_parked),
+     take_done},
     {EVALUATOR_FAILED, OUTPUT_SENDING_FILES, 1, FAILURE_MAX_BYTES, take_failure},
 };
 

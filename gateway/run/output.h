@@ -23,7 +23,10 @@ struct run_output {
     struct buf failure;    /* the supervisor's own */
     struct evaluator_exit exit;
     bool has_exited, in_figure, in_file;
-    struct file_set files;
+    struct file_set files; /* its is_cut is about the workspace alone until the run is judged */
+    bool figures_are_cut;
+    bool job_is_parked;
+    struct evaluator_parked parked;
 };
 
 struct run_output output_with_limits(const struct limits *limits);

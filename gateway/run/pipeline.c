@@ -5,6 +5,8 @@
 #include "gateway/base/timestamp.h"
 #include "gateway/run/flow.h"
 #include "gateway/run/record.h"
+#include "gateway/run/sessions/sessions.h"
+#include "gateway/run/sessions/turn.h"
 #include "gateway/run/tokens.h"
 #include "gateway/state/ledger.h"
 
@@ -21,7 +23,9 @@ int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const 
 {
     *pipeline = (struct pipeline){.policy = policy, .state_folder = state_folder};
     slots_init(&pipeline->slots, policy->limits.concurrency, policy->limits.queue);
-    if (audit_open(state_folder, DATABASE_CREATE, &pipeline->audit, problem) < 0)
+    session_cache_init(&pipeline->session_cache, policy->limits.idle_sessions_mb * MEGABYTE);
+    if (audit_open(state_folder, DATABASE_CREATE, &pipeline->audit, problem) < 0 ||
+        session_store_open(state_folder, &pipeline->session_store, problem) < 0)
         return PROBLEM;
     return ledger_open(state_folder, DATABASE_CREATE, &pipeline->ledger, problem);
 }
@@ -31,11 +35,15 @@ int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct probl
     /* The backend is first, since it needs to be the only process in its cgroup, and sources start others. */
     if (backend_start(pipeline->policy, pipeline->state_folder, use, &pipeline->backend, problem) < 0)
         return PROBLEM;
+    pipeline->session_cache.backend = pipeline->backend;
     return catalog_open(pipeline->policy, &pipeline->catalog, problem);
 }
 
 void pipeline_close(struct pipeline *pipeline)
 {
+    if (pipeline->backend)
+        session_cache_sweep(&pipeline->session_cache, NULL);
+    database_close(pipeline->session_store);
     database_close(pipeline->audit);
     database_close(pipeline->ledger);
     catalog_close(pipeline->catalog);
@@ -43,7 +51,7 @@ void pipeline_close(struct pipeline *pipeline)
     *pipeline = (struct pipeline){0};
 }
 
-void pipeline_tick(struct pipeline *pipeline)
+static void apply_retention(struct pipeline *pipeline)
 {
     int64_t kept_ms = (int64_t)pipeline->policy->audit_retention_days * MS_PER_DAY, deleted = 0;
     if (kept_ms == 0 || clock_now_ns() < pipeline->next_prune_ns)
@@ -54,6 +62,12 @@ void pipeline_tick(struct pipeline *pipeline)
         log_problem(&problem);
     if (r <= 0)
         pipeline->next_prune_ns = clock_deadline_ns(PRUNE_INTERVAL_MS);
+}
+
+void pipeline_tick(struct pipeline *pipeline)
+{
+    sessions_sweep(pipeline);
+    apply_retention(pipeline);
 }
 
 int pipeline_conceal(int result, struct problem *problem)
@@ -73,6 +87,13 @@ static int record(struct pipeline *pipeline, const struct run *run, const char *
     struct json_writer writer = {0};
     record_write(run, pipeline->policy, status, &writer);
     return pipeline_conceal(audit_put(pipeline->audit, run->id, &writer, problem), problem);
+}
+
+int pipeline_record_event(struct pipeline *pipeline, struct audit_event *event, int result,
+                          struct problem *problem)
+{
+    event->status = result < 0 ? problem_code_name(problem->code) : "ok";
+    return pipeline_conceal(audit_put_event(pipeline->audit, event, problem), problem) < 0 ? PROBLEM : result;
 }
 
 void pipeline_record_refusal(struct pipeline *pipeline, const struct run *run, const struct problem *problem)
@@ -116,17 +137,28 @@ static int fetch(struct pipeline *pipeline, struct run *run, struct problem *pro
     return 0;
 }
 
-static int compute(struct pipeline *pipeline, struct run *run, struct problem *problem)
+static int compute_once(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
-    uint64_t began_ns = clock_now_ns();
     struct evaluator *evaluator = NULL;
     if (backend_take(pipeline->backend, run->key, &evaluator, problem) < 0)
         return PROBLEM;
-    int r = run_send_bundle(run, evaluator, problem);
+    AUTO(bundle_free) struct bundle bundle = {0};
+    bundle_take_inputs(&bundle, run);
+    int r = bundle_send(&bundle, run, evaluator,
+                        &(struct bundle_extras){.lint = &pipeline->policy->evaluator.lint}, problem);
     if (r == 0)
         r = run_follow(run, evaluator, problem);
-    run->run_ns = clock_now_ns() - began_ns;
     backend_discard(pipeline->backend, evaluator);
+    return r;
+}
+
+static int compute(struct pipeline *pipeline, struct run *run, struct session_turn *turn,
+                   struct problem *problem)
+{
+    uint64_t began_ns = clock_now_ns();
+    int r =
+        run->request.session_id ? session_turn_compute(turn, problem) : compute_once(pipeline, run, problem);
+    run->run_ns = clock_now_ns() - began_ns;
     return r < 0 ? r : run_judge(run, problem);
 }
 
@@ -143,12 +175,15 @@ static int approve(struct pipeline *pipeline, struct run *run, struct problem *p
 static int admit_and_run(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
     struct slot slot;
-    if (approve(pipeline, run, problem) < 0 || take_slot(pipeline, run, &slot, problem) < 0)
+    AUTO(session_turn_end) struct session_turn turn = {0};
+    if (approve(pipeline, run, problem) < 0 ||
+        (run->request.session_id && session_turn_begin(&turn, pipeline, run, problem) < 0) ||
+        take_slot(pipeline, run, &slot, problem) < 0)
         return PROBLEM;
     /* Data is fetched only with a slot, so the slots also bound the memory that inputs take. */
     int r = fetch(pipeline, run, problem);
     if (r == 0)
-        r = compute(pipeline, run, problem);
+        r = compute(pipeline, run, &turn, problem);
     for (size_t i = 0; i < run->request.input_count; i++)
         staged_input_close(&run->inputs[i].staged);
     if (r == 0 && run_is_results_only(run))

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "gateway/run/run.h"
+#include "gateway/run/sessions/cache.h"
 #include "gateway/run/slots.h"
 
 struct pipeline {
     const struct policy *policy;
     struct catalog *catalog;
     const char *state_folder;
-    struct database *audit, *ledger;
+    struct database *audit, *ledger, *session_store;
+    struct session_cache session_cache;
     uint64_t next_prune_ns;
+    bool sweep_has_failed;
     struct backend *backend;
     struct slots slots;
 };
@@ -32,6 +35,10 @@ void pipeline_record_refusal(struct pipeline *pipeline, const struct run *run, c
 
 /* Passes `result` on. If the state failed, it logs why and leaves a problem that a caller may see. */
 int pipeline_conceal(int result, struct problem *problem);
+
+/* Records how something other than a run ended. Gives `result` back, unless the record can't be written. */
+MUST_CHECK int pipeline_record_event(struct pipeline *pipeline, struct audit_event *event, int result,
+                                     struct problem *problem);
 
 /* Housekeeping, from one thread. Call it every second or so. */
 void pipeline_tick(struct pipeline *pipeline);

@@ -105,7 +105,8 @@ void record_write(const struct run *run, const struct policy *policy, const char
                                           run->key ? run->key->token_id : NULL};
     audit_begin_record(writer, &heading, status);
     json_put_text(writer, "agent_id", request->agent_id);
-    json_put_null(writer, "session_id");
+    json_put_text(writer, "session_id", request->session_id);
+    json_put_text(writer, "language", language_names[request->language]);
     write_hash(writer, "code_sha256", request->code, request->code_len);
     if (request->code && policy->audit_code_preview)
         json_put_bytes(writer, "code_preview", request->code,

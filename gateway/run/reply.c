@@ -63,7 +63,7 @@ static void write_files(struct json_writer *writer, const struct file_set *set, 
         writer->failed |= percent_encode(&url, file->name.data, file->name.len, "/") < 0;
         json_begin_object(writer, NULL);
         json_put_text(writer, "name", file->name.data);
-        json_put_text(writer, "media_type", files_media_type(file));
+        json_put_text(writer, "media_type", files_media_type(file->name.data));
         json_put_integer(writer, "bytes", (int64_t)file->content.len);
         json_put_text(writer, "url", url.data);
         json_end(writer);
@@ -119,6 +119,12 @@ int run_write_reply(const struct run *run, const char *files_url, struct buf *ou
     write_timing(&writer, run);
     if (run_is_results_only(run))
         json_put_boolean(&writer, "results_only", true);
+    if (run->request.session_id) {
+        json_put_text(&writer, "session_id", run->request.session_id);
+        json_put_boolean(&writer, "variables_lost", run->session.variables_lost);
+        json_put_boolean(&writer, "inputs_lost", run->session.inputs_lost);
+        json_put_boolean(&writer, "workspace_saved", !run->session.why_unsaved);
+    }
     json_end(&writer);
     return json_finish(&writer, out);
 }

@@ -7,8 +7,14 @@
 #include <string.h>
 
 enum {
-    AGENT_ID_MAX_BYTES = 256
+    ID_MAX_BYTES = 256
 };
+
+const char *const language_names[] = {[LANGUAGE_PYTHON] = "python",
+                                      [LANGUAGE_BASH] = "bash",
+                                      [LANGUAGE_SQLITE] = "sqlite",
+                                      [LANGUAGE_DOT] = "dot",
+                                      NULL};
 
 static const char input_examples[] =
     "An input is {\"source\": ..., \"sql\": ...}, {\"source\": ..., \"query\": ...}, "
@@ -187,23 +193,37 @@ static int read_inputs(struct run_request *request, struct json inputs, struct p
     return 0;
 }
 
-static int read_agent_id(struct run_request *request, struct json value, struct problem *problem)
+static int read_id(struct run_request *request, struct json body, const char *name, const char **out,
+                   struct problem *problem)
 {
-    const char *agent_id = NULL;
-    if (field_read_text(&request->arena, value, "agent_id", &agent_id, problem) < 0)
+    const char *id = NULL;
+    if (field_read_text(&request->arena, field_optional(body, name), name, &id, problem) < 0)
         return PROBLEM;
-    if (agent_id && strlen(agent_id) > AGENT_ID_MAX_BYTES)
-        return problem_invalid(problem, "agent_id is longer than %d bytes.", AGENT_ID_MAX_BYTES);
-    request->agent_id = agent_id;
+    if (id && strlen(id) > ID_MAX_BYTES)
+        return problem_invalid(problem, "%s is longer than %d bytes.", name, ID_MAX_BYTES);
+    *out = id;
     return 0;
+}
+
+static int read_language(struct run_request *request, struct json value, struct problem *problem)
+{
+    for (enum language language = 0; value.text && language_names[language]; language++) {
+        if (json_string_is(value, language_names[language])) {
+            request->language = language;
+            return 0;
+        }
+    }
+    return value.text ? problem_invalid(problem, "language must be python, bash, sqlite or dot.") : 0;
 }
 
 int request_read(struct run_request *request, struct json body, struct problem *problem)
 {
-    static const char *const keys[] = {"code", "language", "inputs", "limits", "agent_id", NULL};
+    static const char *const keys[] = {"code",     "language",   "inputs", "limits",
+                                       "agent_id", "session_id", NULL};
     if (field_require_type(body, JSON_OBJECT, "The request", problem) < 0 ||
         field_refuse_unknown(body, keys, problem) < 0 ||
-        read_agent_id(request, field_optional(body, "agent_id"), problem) < 0)
+        read_id(request, body, "agent_id", &request->agent_id, problem) < 0 ||
+        read_id(request, body, "session_id", &request->session_id, problem) < 0)
         return PROBLEM;
 
     struct json code = json_member(body, "code"), language = field_optional(body, "language");
@@ -213,8 +233,8 @@ int request_read(struct run_request *request, struct json body, struct problem *
     }
     if (field_read_bytes(&request->arena, code, "code", &request->code, &request->code_len, problem) < 0)
         return PROBLEM;
-    if (language.text && !json_string_is(language, "python"))
-        return problem_invalid(problem, "language must be \"python\".");
+    if (read_language(request, language, problem) < 0)
+        return PROBLEM;
     request->limits = field_optional(body, "limits");
     return read_inputs(request, field_optional(body, "inputs"), problem);
 }

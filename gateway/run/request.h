@@ -27,12 +27,26 @@ struct input_spec {
     const char *path; /* from a local file */
 };
 
+enum language {
+    LANGUAGE_PYTHON,
+    LANGUAGE_BASH,
+    LANGUAGE_SQLITE,
+    LANGUAGE_DOT
+};
+
+/* By enum language, and a NULL. */
+extern const char *const language_names[];
+
 /* Starts zeroed. It points into the texts that it was read from, which must outlive it. */
 struct run_request {
     struct arena arena;
     const char *code;
     size_t code_len;
-    const char *agent_id;
+    enum language language;
+    const char *agent_id, *session_id;
+    /* No caller can set these two; a door may. The first is an object that the runtime gets as it is. */
+    struct json runtime_options;
+    bool skips_lint;
     struct json limits;
     struct input_spec inputs[REQUEST_MAX_INPUTS];
     size_t input_count;

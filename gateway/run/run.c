@@ -9,6 +9,7 @@ struct run *run_new(const struct key *key, int cancel_fd)
     if (!run)
         return NULL;
     run->key = key;
+    run->progress_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     run->cancel_fd = cancel_fd;
     run->began_ns = clock_now_ns();
     run->time_ms = timestamp_now_ms();
@@ -47,6 +48,7 @@ const char *run_status_name(enum run_status status)
 
 int run_cancelled(struct problem *problem)
 {
-    return problem_set(problem, PROBLEM_CANCELLED,
-                       "The run was cancelled: its caller left, or the gateway is stopping.");
+    return problem_set(
+        problem, PROBLEM_CANCELLED,
+        "The run was cancelled: its caller left, its session was closed, or the gateway is stopping.");
 }

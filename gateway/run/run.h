@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/backends/backend.h"
+#include "gateway/run/observer.h"
 #include "gateway/run/output.h"
 #include "gateway/run/request.h"
 #include "gateway/sources/catalog.h"
@@ -37,6 +38,7 @@ struct run_input {
 /* What the gateway saw for itself, which counts for more than anything that the evaluator says. */
 struct run_observations {
     bool timed_out, out_of_memory, broke_protocol;
+    bool caller_left; /* and a session's job was interrupted for it */
 };
 
 struct run_error {
@@ -67,6 +69,16 @@ struct run_flow {
     int64_t budget_day;
 };
 
+/* Zeroed for a run outside a session. */
+struct run_session {
+    bool keeps_variables;
+    bool variables_lost, inputs_lost; /* since the run before */
+    bool ends_variables;              /* this run did */
+    uint64_t workspace_bytes;         /* the quota */
+    uint64_t input_bytes;             /* that earlier runs fetched */
+    const char *why_unsaved;          /* NULL if the run's changes to the workspace were saved */
+};
+
 struct run {
     char id[RUN_ID_LEN + 1];
     int64_t time_ms;
@@ -82,6 +94,11 @@ struct run {
     struct run_input inputs[REQUEST_MAX_INPUTS]; /* as many as the request has */
 
     struct run_flow flow;
+    struct run_session session;
+
+    struct run_observer observer; /* a door may set it */
+    pthread_mutex_t progress_lock;
+    uint64_t next_progress_ns;
 
     struct run_output output;
     struct run_observations seen;
@@ -103,11 +120,10 @@ static inline bool run_is_results_only(const struct run *run)
     return run->flow.results_only_count > 0;
 }
 
-/* The stages, in order. */
+/* The stages, in order. Between the fetch and the following comes bundle_send. */
 MUST_CHECK int run_approve_inputs(struct run *run, const struct catalog *catalog, struct problem *problem);
 MUST_CHECK int run_check_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem);
 MUST_CHECK int run_fetch_inputs(struct run *run, const struct fetch_bounds *bounds, struct problem *problem);
-MUST_CHECK int run_send_bundle(struct run *run, struct evaluator *evaluator, struct problem *problem);
 MUST_CHECK int run_follow(struct run *run, struct evaluator *evaluator, struct problem *problem);
 MUST_CHECK int run_judge(struct run *run, struct problem *problem);
 

@@ -2,7 +2,10 @@
 
 #include "gateway/base/timestamp.h"
 #include "gateway/run/fields.h"
+#include "gateway/run/sessions/sessions.h"
 #include "gateway/state/ledger.h"
+
+#include <stdio.h>
 
 /* For secret scanners, and so that a wrong key costs no look-up. */
 #define SECRET_PREFIX "sluis_token_"
@@ -50,6 +53,7 @@ static int derive_key(const struct policy *policy, const struct stored_token *st
     *token = (struct key){.name = minter->name,
                           .credential = credential,
                           .token_id = stored->id,
+                          .token_expires_ms = stored->expires_ms,
                           .sources = {names, 0},
                           .limits = minter->limits,
                           .max_limits = minter->max_limits};
@@ -189,13 +193,6 @@ static void write_terms(struct json_writer *writer, const void *details)
     json_end(writer);
 }
 
-/* Gives `result` back, unless the record can't be written. */
-static int record(struct pipeline *pipeline, struct audit_event *event, int result, struct problem *problem)
-{
-    event->status = result < 0 ? problem_code_name(problem->code) : "ok";
-    return pipeline_conceal(audit_put_event(pipeline->audit, event, problem), problem) < 0 ? PROBLEM : result;
-}
-
 int tokens_mint(struct pipeline *pipeline, const struct key *key, const struct buf *body,
                 struct json_writer *reply, struct problem *problem)
 {
@@ -210,7 +207,7 @@ int tokens_mint(struct pipeline *pipeline, const struct key *key, const struct b
         event = (struct audit_event){"mint", key->name, minting.id, .write_details = write_terms,
                                      .details = &minting};
     /* A token that isn't on record is of no use to anyone, since its secret stays here. */
-    r = record(pipeline, &event, r, problem);
+    r = pipeline_record_event(pipeline, &event, r, problem);
     if (r == 0) {
         json_begin_object(reply, NULL);
         json_put_text(reply, "id", minting.id);
@@ -241,5 +238,9 @@ int tokens_revoke(struct pipeline *pipeline, const struct key *key, const char *
         r = remove_token(pipeline->ledger, key, id, problem);
     /* An id that isn't known stays off the record: it may be a secret, sent by mistake. */
     struct audit_event event = {.event = "revoke", .key = key->name, .token_id = r == 0 ? id : key->token_id};
-    return record(pipeline, &event, r, problem);
+    char credential[sizeof LEDGER_TOKEN_PREFIX + ID_DIGITS];
+    snprintf(credential, sizeof credential, LEDGER_TOKEN_PREFIX "%s", id);
+    if (r == 0)
+        r = sessions_end_with_credential(pipeline, credential, problem);
+    return pipeline_record_event(pipeline, &event, r, problem);
 }

@@ -158,7 +158,26 @@ static int decide(struct run *run)
 
     run->verdict.has_exit_code = true;
     run->verdict.exit_code = exit->ending == ENDED_BY_SIGNAL ? SIGNAL_EXIT_BASE + exit->value : exit->value;
+    if (run->verdict.exit_code == 0 && run->session.why_unsaved)
+        return fail(run, RUN_ERROR, "WorkspaceNotSaved",
+                    arena_printf(&run->arena,
+                                 "The code ran, but none of its changes to /workspace were saved: %s.",
+                                 run->session.why_unsaved),
+                    run->session.keeps_variables
+                        ? "They are still there. Delete or rename files in the next run; /tmp isn't saved."
+                        : "Write less, or use /tmp for what needn't be kept.");
     return run->verdict.exit_code == 0 ? accept_result(run) : fail_by_ending(run);
+}
+
+static int add_loss_to_hint(struct run *run)
+{
+    struct run_error *error = &run->verdict.error;
+    if (!run->session.ends_variables || run->verdict.status == RUN_OK)
+        return 0;
+    error->hint =
+        arena_printf(&run->arena, "The session's variables are lost; its inputs and saved files remain. %s",
+                     error->hint ? error->hint : "");
+    return error->hint ? 0 : -ENOMEM;
 }
 
 int run_judge(struct run *run, struct problem *problem)
@@ -166,7 +185,10 @@ int run_judge(struct run *run, struct problem *problem)
     struct run_output *output = &run->output;
     files_abandon(&output->files);
     /* Whatever was still in /workspace has gone with the evaluator. */
-    output->files.is_cut |= output->phase != OUTPUT_DONE || output->failure.len > 0;
+    output->files.is_cut |=
+        output->figures_are_cut || output->phase != OUTPUT_DONE || output->failure.len > 0;
     read_reported_error(run);
-    return decide(run) < 0 || files_settle_names(&output->files) < 0 ? problem_no_memory(problem) : 0;
+    return decide(run) < 0 || add_loss_to_hint(run) < 0 || files_settle_names(&output->files) < 0
+               ? problem_no_memory(problem)
+               : 0;
 }

@@ -48,6 +48,8 @@ int staged_input_write(struct staged_input *input, const void *data, size_t len,
     if (r < 0)
         return cannot_stage(problem, r);
     input->bytes += len;
+    if (budget->on_growth)
+        budget->on_growth(budget->context);
     return 0;
 }
 
@@ -55,6 +57,15 @@ int staged_input_finish(struct staged_input *input, struct problem *problem)
 {
     int r = sha256_finish(input->hash, &input->sha256);
     return r < 0 ? cannot_stage(problem, r) : 0;
+}
+
+struct staged_input staged_input_move(struct staged_input *input)
+{
+    struct staged_input moved = *input;
+    moved.budget = NULL;
+    input->hash = NULL;
+    input->fd = -1;
+    return moved;
 }
 
 void staged_input_close(struct staged_input *input)

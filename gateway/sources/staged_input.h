@@ -22,6 +22,8 @@ enum input_format {
 struct input_budget {
     uint64_t limit_mb;
     atomic_uint_fast64_t used_bytes;
+    void (*on_growth)(void *context); /* may be NULL */
+    void *context;
 };
 
 struct staged_input {
@@ -47,6 +49,9 @@ MUST_CHECK int staged_input_write(struct staged_input *input, const void *data, 
                                   struct problem *problem);
 
 MUST_CHECK int staged_input_finish(struct staged_input *input, struct problem *problem);
+
+/* Hands a finished input over. Its size and hash stay readable. */
+struct staged_input staged_input_move(struct staged_input *input);
 
 /* Accepts a zeroed or closed input. Its size and hash stay readable. */
 void staged_input_close(struct staged_input *input);

@@ -163,6 +163,16 @@ static sqlite3_stmt *compile(struct transaction *transaction, const char *sql)
     return NULL;
 }
 
+static int bind(sqlite3_stmt *statement, int number, const struct sql_value *value)
+{
+    if (!value->text)
+        return sqlite3_bind_int64(statement, number, value->integer);
+    return value->is_binary
+               ? sqlite3_bind_blob64(statement, number, value->text, value->len, SQLITE_TRANSIENT)
+               : sqlite3_bind_text64(statement, number, value->text, value->len, SQLITE_TRANSIENT,
+                                     SQLITE_UTF8);
+}
+
 bool transaction_run(struct transaction *transaction, const char *sql, const struct sql_value *values)
 {
     end_statement(transaction);
@@ -171,10 +181,7 @@ bool transaction_run(struct transaction *transaction, const char *sql, const str
         return false;
     transaction->statement = statement;
     for (int i = 0; values && i < sqlite3_bind_parameter_count(statement); i++)
-        succeeded(transaction, values[i].text
-                                   ? sqlite3_bind_text64(statement, i + 1, values[i].text, values[i].len,
-                                                         SQLITE_TRANSIENT, SQLITE_UTF8)
-                                   : sqlite3_bind_int64(statement, i + 1, values[i].integer));
+        succeeded(transaction, bind(statement, i + 1, &values[i]));
     return transaction_next_row(transaction);
 }
 
@@ -193,8 +200,9 @@ struct sql_value transaction_column(const struct transaction *transaction, int i
 {
     int64_t integer = sqlite3_column_int64(transaction->statement, index);
     const char *text = (const char *)sqlite3_column_text(transaction->statement, index);
-    return (struct sql_value){text ? text : "", (size_t)sqlite3_column_bytes(transaction->statement, index),
-                              integer};
+    return (struct sql_value){.text = text ? text : "",
+                              .len = (size_t)sqlite3_column_bytes(transaction->statement, index),
+                              .integer = integer};
 }
 
 struct transaction transaction_begin(struct database *database, enum transaction_kind kind)

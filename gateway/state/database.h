@@ -52,10 +52,13 @@ struct sql_value {
     const char *text;
     size_t len;
     int64_t integer;
+    bool is_binary;
 };
 
 #define SQL_TEXT(string) ((struct sql_value){.text = (string), .len = strlen(string)})
 #define SQL_BYTES(data, size) ((struct sql_value){.text = (data), .len = (size)})
+#define SQL_BINARY(data, size) \
+    ((struct sql_value){.text = (size) ? (data) : "", .len = (size), .is_binary = true})
 #define SQL_INTEGER(number) ((struct sql_value){.integer = (int64_t)(number)})
 #define SQL_VALUES(...) ((const struct sql_value[]){__VA_ARGS__})
 

@@ -41,6 +41,7 @@ def test_a_record_says_who_asked_for_what_and_holds_no_data(audited):
         "token": None,
         "agent_id": "a\n\x1b[2J",
         "session_id": None,
+        "language": "python",
         "code_sha256": sha256(code.encode()),
         "code_preview": code[:200],
         "policy_sha256": sha256(audited.policy.read_bytes()),

@@ -35,6 +35,7 @@ def steps(pretend):
 
 def test_an_order_becomes_exactly_one_hardened_container(guard, pretend):
     answer = ask_once(guard, ORDER)
+    assert answer.pop("max_containers") > 0
     assert answer == {"soft": [], "image": "sluis-evaluator", "runtime": None, "limits_are_fixed": False}
     assert steps(pretend) == ["create", "json", "attach", "start", "delete"]
     created = pretend.requests[0][2]

@@ -6,6 +6,7 @@ import struct
 import threading
 
 READY, START, RESULT, ERROR, FIGURE, EXIT = range(1, 7)
+IS_KEPT, HAS_OPTIONS = 1, 2
 MAX_PAYLOAD_BYTES = 262144
 HEADER = struct.Struct("<II")
 _EXIT_CODE = struct.Struct("<i")
@@ -19,6 +20,7 @@ class Channel:
         # Held for a whole message, so that the figures of two threads don't mix.
         self._sending = threading.Lock()
         self._error_sent = False
+        self._has_exited = False
 
     def is_ours(self) -> bool:
         """False in a forked child of the job, which inherits the descriptor but must not use it."""
@@ -30,15 +32,22 @@ class Channel:
     def is_readable(self, within_seconds: float) -> bool:
         return bool(select.select([self._fd], [], [], within_seconds)[0])
 
-    def wait_for_start(self) -> bool:
-        """False if the supervisor hung up instead, as it does with an evaluator that was never needed."""
-        header = b""
-        while len(header) < HEADER.size:
-            more = os.read(self._fd, HEADER.size - len(header))
-            if not more:
-                return False
-            header += more
-        return bool(HEADER.unpack(header)[0] == START)
+    def wait_for_start(self) -> int | None:
+        """Gives the run's flags; None if the supervisor hung up, as with an evaluator that wasn't needed."""
+        header = self._read(HEADER.size)
+        if len(header) < HEADER.size:
+            return None
+        kind, length = HEADER.unpack(header)
+        if self._has_exited:
+            self._has_exited = self._error_sent = False
+            self._sending.release()
+        return sum(self._read(length)) if kind == START else None
+
+    def _read(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size and (more := os.read(self._fd, size - len(data))):
+            data += more
+        return data
 
     def send_ready(self, greeting: bytes) -> None:
         with self._sending:
@@ -61,8 +70,9 @@ class Channel:
             self._send_frame(FIGURE, b"")
 
     def send_exit(self, code: int) -> None:
-        # Never released: nothing may follow EXIT, not even a daemon thread's figure.
+        # Held until the next run, if there is one: nothing may follow EXIT, not even a thread's figure.
         self._sending.acquire()
+        self._has_exited = True
         self._send_frame(EXIT, _EXIT_CODE.pack(code))
 
     def _send_chunks(self, kind: int, data: bytes) -> None:

@@ -1,12 +1,13 @@
 """Describes a failure in terms of the caller's own code."""
 
+import os
 import re
 import sys
 import traceback
 from collections.abc import Iterable
 from types import FrameType
 
-from sluis import hints, layout
+from sluis import hints, layout, script
 from sluis.results import to_json
 
 # A character takes at most 6 bytes of JSON, so together these fit the 65536 bytes of an ERROR frame.
@@ -20,7 +21,7 @@ def describe_exception(error: BaseException) -> bytes:
     _keep_own_frames(summary)
     line = worker_line or _last_script_line(summary.stack)
     message = _message(error)
-    if isinstance(error, SyntaxError) and error.filename == layout.SCRIPT:
+    if isinstance(error, SyntaxError) and error.filename == script.current_name():
         line, message = error.lineno, error.msg
     return _encode(type(error).__name__, message, line, "".join(summary.format()), hints.for_error(error))
 
@@ -47,7 +48,7 @@ def _message(error: BaseException) -> str:
 
 
 def _is_own(filename: str) -> bool:
-    return filename == layout.SCRIPT or filename.startswith(layout.WORKSPACE + "/")
+    return filename.startswith((os.path.dirname(layout.SCRIPT) + "/", layout.WORKSPACE + "/"))
 
 
 def _own_frames(stack: Iterable[traceback.FrameSummary]) -> traceback.StackSummary:
@@ -55,7 +56,7 @@ def _own_frames(stack: Iterable[traceback.FrameSummary]) -> traceback.StackSumma
 
 
 def _last_script_line(stack: traceback.StackSummary) -> int | None:
-    return next((frame.lineno for frame in reversed(stack) if frame.filename == layout.SCRIPT), None)
+    return next((frame.lineno for frame in reversed(stack) if frame.filename == script.current_name()), None)
 
 
 def _keep_own_frames(outermost: traceback.TracebackException) -> None:
@@ -80,7 +81,9 @@ def _trim_worker_traceback(error: BaseException) -> int | None:
     if not type(remote).__name__.endswith("RemoteTraceback") or not isinstance(text, str):
         return None
     vars(remote)["tb"] = _FRAME_IN_TEXT.sub(lambda frame: frame[0] if _is_own(frame[1]) else "", text)
-    lines = [int(line) for filename, line in _FRAME_IN_TEXT.findall(text) if filename == layout.SCRIPT]
+    lines = [
+        int(line) for filename, line in _FRAME_IN_TEXT.findall(text) if filename == script.current_name()
+    ]
     return lines[-1] if lines else None
 
 

@@ -63,6 +63,12 @@ def send_unsaved() -> None:
             _gallery.send(figure)
 
 
+def close_all() -> None:
+    _gallery.last_closed = None
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
+
+
 def _open_figures() -> list[Any]:
     helpers = sys.modules.get("matplotlib._pylab_helpers")
     if helpers is None:

@@ -1,4 +1,7 @@
-"""One job, from the fork to the exit: get ready, wait, run the script, report."""
+"""One job, from the fork to the exit: get ready, wait, run the script, report.
+
+A session's job then waits for the next script.
+"""
 
 import gc
 import os
@@ -8,8 +11,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import NoReturn
 
-from sluis import environment, errors, figures, layout, rehearsal, results, script, shutdown
-from sluis.channel import Channel
+from sluis import environment, errors, figures, layout, rehearsal, results, script, session, shutdown
+from sluis.channel import IS_KEPT, Channel
 
 # Rehearsing pandas costs several times what the fork did. An evaluator that has waited this long belongs to
 # a pool with time to spare; under load, scripts arrive sooner and no time goes to it.
@@ -21,13 +24,22 @@ class Job:
         self._channel = channel
         self._namespace = script.install_main_module()
         self._exit_code = 0
+        self._flags = 0
+        self._earlier_result: session.EarlierResult | None = None
+        self._can_be_interrupted = False
 
     def serve(self, rehearse: bool, greeting: bytes = b"") -> NoReturn:
         """Never returns to the template's code, whatever goes wrong."""
         try:
             self._get_ready(rehearse, greeting)
-            if self._channel.wait_for_start():
-                self._run()
+            while (flags := self._channel.wait_for_start()) is not None:
+                self._flags = flags
+                if flags & IS_KEPT:
+                    self._run_in_session()
+                else:
+                    self._run_once()
+                if not flags & IS_KEPT or not self._channel.is_ours():
+                    break
         except BaseException as error:
             self._exit_code = 1
             sys.__excepthook__(type(error), error, error.__traceback__)
@@ -49,27 +61,48 @@ class Job:
                     break
             gc.freeze()
 
-    def _run(self) -> None:
+    def _run_once(self) -> None:
         self._attempt(self._run_script)
         self._attempt(shutdown.join_threads)
+        # Before the exit handlers, of which matplotlib's closes every figure.
+        self._send_figures_and_result()
+        self._attempt(shutdown.run_exit_handlers)
+        self._attempt(self._finalise)
+        self._say_exit()
+
+    def _run_in_session(self) -> None:
+        self._exit_code = 0
+        self._earlier_result = session.EarlierResult(self._namespace)
+        self._attempt(session.begin_run)
+        self._can_be_interrupted = True
+        self._attempt(self._run_script)
+        self._send_figures_and_result()
+        self._can_be_interrupted = False
+        self._attempt(lambda: session.end_run(self._namespace))
+        self._say_exit()
+
+    def _run_script(self) -> None:
+        source = script.read(layout.SCRIPT)
+        if self._earlier_result:
+            session.name_script(source)
+        script.run(source, self._namespace, self._earlier_result.watch if self._earlier_result else None)
+
+    def _send_figures_and_result(self) -> None:
         if self._channel.is_ours():
-            # Before the exit handlers, of which matplotlib's closes every figure.
             self._attempt(figures.send_unsaved)
             if self._exit_code == 0:
                 self._attempt(self._send_result)
-        self._attempt(shutdown.run_exit_handlers)
-        self._attempt(self._finalise)
+
+    def _send_result(self) -> None:
+        is_stale = self._earlier_result is not None and self._earlier_result.is_all_there_is()
+        value = script.take_value(self._namespace, ignore_variable=is_stale)
+        if value is not None and (encoded := results.encode(value)) != b"null":
+            self._channel.send_result(encoded)
+
+    def _say_exit(self) -> None:
         shutdown.flush_output()
         if self._channel.is_ours():
             self._channel.send_exit(self._exit_code)
-
-    def _run_script(self) -> None:
-        script.run(script.read(layout.SCRIPT), self._namespace)
-
-    def _send_result(self) -> None:
-        value = script.take_value(self._namespace)
-        if value is not None and (encoded := results.encode(value)) != b"null":
-            self._channel.send_result(encoded)
 
     def _finalise(self) -> None:
         shutdown.finalise(self._namespace)
@@ -95,15 +128,24 @@ class Job:
             print(error.code, file=sys.stderr)
 
     def _on_deadline(self, signal_number: int, frame: FrameType | None) -> None:
-        """The supervisor kills the job shortly after this signal, whether or not it has answered."""
+        """The supervisor kills the job shortly after this signal, unless a session's has ended its run."""
         shutdown.flush_output()
         if not self._channel.is_ours() or self._channel.is_mid_message():
+            return
+        if self._flags & IS_KEPT:
+            self._interrupt(frame)
             return
         try:
             self._channel.send_error(errors.describe_deadline(frame))
             self._channel.send_exit(1)
         finally:
             os._exit(1)
+
+    def _interrupt(self, frame: FrameType | None) -> None:
+        if self._can_be_interrupted:
+            self._can_be_interrupted = False
+            self._channel.send_error(errors.describe_deadline(frame))
+            raise session.Interrupted
 
 
 def _exit_code_for(error: BaseException) -> int:

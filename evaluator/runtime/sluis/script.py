@@ -6,6 +6,7 @@ import importlib.machinery
 import os
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
 from sluis import layout
@@ -14,6 +15,9 @@ from sluis.bundle import inputs
 # Not an identifier, so it can't collide with a name of the script's.
 _FINAL_VALUE = "<final value>"
 _READ_BYTES = 65536
+
+# What tracebacks call the script, if not layout.SCRIPT.
+filename: str | None = None
 
 
 def install_main_module() -> dict[str, Any]:
@@ -49,19 +53,27 @@ def read(path: str) -> bytes:
         os.close(fd)
 
 
-def run(source: bytes, namespace: dict[str, Any]) -> None:
-    exec(_compile(source), namespace)
+def current_name() -> str:
+    return filename or layout.SCRIPT
 
 
-def take_value(namespace: dict[str, Any]) -> object:
+def run(
+    source: bytes, namespace: dict[str, Any], adapt: Callable[[ast.Module], ast.Module] | None = None
+) -> None:
+    namespace.pop(_FINAL_VALUE, None)
+    exec(_compile(source, adapt), namespace)
+
+
+def take_value(namespace: dict[str, Any], ignore_variable: bool = False) -> object:
     """The final expression's value unless that is None, else the variable `result`."""
     value = namespace.pop(_FINAL_VALUE, None)
-    return namespace.get("result") if value is None else value
+    return namespace.get("result") if value is None and not ignore_variable else value
 
 
-def _compile(source: bytes) -> types.CodeType:
-    tree = compile(source, layout.SCRIPT, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+def _compile(source: bytes, adapt: Callable[[ast.Module], ast.Module] | None) -> types.CodeType:
+    tree = compile(source, current_name(), "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     assert isinstance(tree, ast.Module)
+    tree = adapt(tree) if adapt else tree
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         place: dict[str, Any] = {
             "lineno": last.lineno,
@@ -70,4 +82,4 @@ def _compile(source: bytes) -> types.CodeType:
             "end_col_offset": last.end_col_offset,
         }
         tree.body[-1] = ast.Assign([ast.Name(_FINAL_VALUE, ast.Store(), **place)], last.value, **place)
-    return compile(tree, layout.SCRIPT, "exec", dont_inherit=True)
+    return compile(tree, current_name(), "exec", dont_inherit=True)

@@ -114,9 +114,13 @@ int cgroup_limit_memory(const struct cgroup *cgroup, uint64_t limit_bytes)
 {
     char digits[24];
     size_t len = (size_t)snprintf(digits, sizeof digits, "%" PRIu64, limit_bytes);
-    /* In this order, since v1's limit of memory plus swap may never be below that of memory. */
+    /* v1's limit of memory plus swap may never be below that of memory: it is lowered last, and raised first.
+     */
     int r = io_write_all(cgroup->memory_limit_fd, digits, len);
-    return r < 0 || cgroup->swap_limit_fd < 0 ? r : io_write_all(cgroup->swap_limit_fd, digits, len);
+    bool is_raised = r == -EINVAL;
+    if ((r == 0 || is_raised) && cgroup->swap_limit_fd >= 0)
+        r = io_write_all(cgroup->swap_limit_fd, digits, len);
+    return r == 0 && is_raised ? io_write_all(cgroup->memory_limit_fd, digits, len) : r;
 }
 
 int cgroup_had_oom_kill(const struct cgroup *cgroup)

@@ -37,7 +37,7 @@ MUST_CHECK int cgroup_create(struct cgroup_tree *tree, uint64_t processes, uint6
 /* Hands over the files to which a process writes "0" to join, and gives their number. */
 size_t cgroup_move_join_fds(struct cgroup *cgroup, int out[CONTROLLER_COUNT]);
 
-/* Once only. Swap is never allowed. */
+/* A later call may only raise it. Swap is never allowed. */
 MUST_CHECK int cgroup_limit_memory(const struct cgroup *cgroup, uint64_t limit_bytes);
 
 /* 1 if the kernel has killed a process in it for memory; else 0 or a negative errno. */

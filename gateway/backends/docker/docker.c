@@ -273,6 +273,16 @@ static int died_for_memory(struct evaluator *base, struct problem *problem)
     return r < 0 ? r : json_is_true(json_member(answer.value, "out_of_memory"));
 }
 
+static uint64_t capacity(void *state)
+{
+    struct docker *docker = state;
+    int64_t most = 0;
+    pthread_mutex_lock(&docker->lock);
+    int r = json_integer(json_member(parsed(&docker->terms), "max_containers"), &most);
+    pthread_mutex_unlock(&docker->lock);
+    return r < 0 || most < 0 ? 0 : (uint64_t)most;
+}
+
 static void kill_evaluator(struct evaluator *base)
 {
     shutdown(((struct docker_evaluator *)base)->guard_fd, SHUT_WR);
@@ -293,6 +303,7 @@ const struct backend_driver docker_driver = {
     .start = start,
     .stop = stop,
     .describe = describe,
+    .capacity = capacity,
     .make = make,
     .greet = greet,
     .limit_memory = limit_memory,

@@ -1,0 +1,71 @@
+/* A set of routes on the gateway's port, with its own way to present a key and to word a refusal. */
+#pragma once
+
+#include "gateway/api/api.h"
+
+enum route_body {
+    ROUTE_TAKES_NOTHING,
+    ROUTE_TAKES_JSON,
+    ROUTE_TAKES_BYTES
+};
+
+struct route {
+    const char *method;
+    const char *pattern; /* "*" is one segment, and a final "**" the rest */
+    /* Responds, or fails with exchange->problem. exchange->caller is the `const struct key`. */
+    int (*answer)(struct api *api, struct http_exchange *exchange);
+    enum route_body body;
+    bool (*may_stream)(const struct http_exchange *exchange); /* NULL for never */
+    bool is_open;                                             /* needs no key */
+    bool is_for_minting; /* the only kind that a key with "mint" may use */
+    bool is_audited;     /* `answer` also gets the refused requests, to record them */
+};
+
+struct door {
+    const struct route *routes;
+    size_t route_count;
+    /* Each may be NULL: for always, for door_bearer_secret, and for door_respond_with_problem. */
+    bool (*is_on)(const struct policy *policy);
+    const char *(*find_secret)(const struct http_exchange *exchange);
+    void (*refuse)(struct http_exchange *exchange);
+};
+
+/* What follows "Authorization: Bearer", or NULL. */
+const char *door_bearer_secret(const struct http_exchange *exchange);
+
+/* The path's segment at this index from 0, decoded, in the exchange's arena; with `and_rest`, all from there
+ * on. "" if it can't be decoded. */
+const char *door_path_part(struct http_exchange *exchange, unsigned index, bool and_rest);
+
+/* An empty body gives an absent value. */
+MUST_CHECK int door_parse_body(struct api *api, struct http_exchange *exchange, struct json *out);
+
+/* These take over the text, and finish the writer. */
+void door_respond_with_buf(struct http_exchange *exchange, unsigned status, const char *media_type,
+                           struct buf *text);
+MUST_CHECK int door_respond_with_json(struct http_exchange *exchange, unsigned status,
+                                      struct json_writer *writer);
+void door_respond_with_nothing(struct http_exchange *exchange, unsigned status);
+
+/* Code chose the bytes of a response, so a browser must neither show nor run them. */
+void door_mark_as_download(struct http_exchange *exchange, const char *name);
+
+/* Responds with exchange->problem. `id` is the request's in the audit log, or NULL. */
+void door_respond_with_problem(struct http_exchange *exchange, const char *id);
+void door_write_problem(const struct problem *problem, const char *id, struct json_writer *writer);
+
+/* Appends JSON with escapes for the characters that some clients take for the end of a line. */
+void door_append_one_line(struct buf *out, const struct buf *json);
+
+/* Server-sent events. The first begins the stream. `json` is one line. */
+bool door_accepts_events(const struct http_exchange *exchange);
+void door_send_event(struct http_exchange *exchange, const char *name, const struct buf *json);
+
+struct files_url {
+    char text[64];
+};
+
+struct files_url door_files_url(const struct run *run);
+
+/* Takes a finished run's files out of it, and keeps them at that URL. */
+MUST_CHECK int door_keep_files(struct api *api, struct run *run, struct problem *problem);

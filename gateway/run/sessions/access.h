@@ -1,0 +1,36 @@
+/* Steps that a session's requests share. */
+#pragma once
+
+#include "gateway/run/sessions/sessions.h"
+
+/* One transaction on one session. */
+struct session_access {
+    struct transaction transaction;
+    const struct key *key;
+    struct stored_session session;
+    bool is_found;
+};
+
+struct session_access session_begin(struct pipeline *pipeline, const struct key *key, const char *id,
+                                    enum transaction_kind kind);
+
+/* Saves access->session, which then lasts for its ttl_s and `extra_ms` from now. */
+void session_touch(struct session_access *access, uint64_t extra_ms);
+
+/* Gives `result`, unless the store failed or the session wasn't found. */
+MUST_CHECK int session_end(struct session_access *access, int result, struct problem *problem);
+
+/* Gives a descriptor for session_store_unlock. Only a session's own credential learns that it is busy. */
+MUST_CHECK int session_lock(struct pipeline *pipeline, const struct key *key, const char *id,
+                            struct problem *problem);
+
+uint64_t session_quota_bytes(const struct key *key);
+
+struct session_event {
+    const char *event, *id;
+    const struct stored_file *file; /* may be NULL; its hash may be empty */
+};
+
+/* Gives `result` back, unless the record can't be written. */
+MUST_CHECK int session_record(struct pipeline *pipeline, const struct key *key,
+                              const struct session_event *event, int result, struct problem *problem);

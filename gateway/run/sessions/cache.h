@@ -1,0 +1,42 @@
+/* What a gateway holds of sessions in memory: their inputs and their evaluators. Any thread may use it. */
+#pragma once
+
+#include "gateway/run/bundle.h"
+#include "gateway/state/session_store.h"
+
+#include <sys/queue.h>
+
+struct session_memory {
+    char id[SESSION_ID_LEN + 1];
+    int64_t runs; /* the stored session's count when this was last used */
+    struct bundle bundle;
+    struct evaluator *evaluator; /* parked, or NULL */
+    struct file_list workspace;  /* the stored files that it has been given */
+    uint64_t held_bytes;
+
+    int closing_fd; /* while it is taken: an eventfd that the session's closing makes readable */
+    TAILQ_ENTRY(session_memory) place;
+};
+
+struct session_cache {
+    struct backend *backend;
+    uint64_t limit_bytes;
+    pthread_mutex_t lock;
+    TAILQ_HEAD(session_memories, session_memory) by_last_use;
+};
+
+void session_cache_init(struct session_cache *cache, uint64_t limit_bytes);
+
+/* For the holder of the session's lock. Gives an empty one if there is none; NULL if that can't be made. */
+struct session_memory *session_cache_take(struct session_cache *cache, const char *id);
+
+/* Past the limits, the sessions that have been idle longest are forgotten. */
+void session_cache_give_back(struct session_cache *cache, struct session_memory *memory);
+
+void session_memory_drop_evaluator(struct session_cache *cache, struct session_memory *memory);
+
+/* Forgets the session, or cancels its run. */
+void session_cache_close(struct session_cache *cache, const char *id);
+
+/* Forgets those that have gone from the store, or that another process has used since. NULL forgets all. */
+void session_cache_sweep(struct session_cache *cache, struct transaction *store);

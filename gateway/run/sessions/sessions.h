@@ -1,0 +1,41 @@
+/* What a door can do with a session besides running code in it. To any credential but its own, a session is
+ * not_found. What changes a session or hands out a file is audited. */
+#pragma once
+
+#include "gateway/run/pipeline.h"
+
+/* `terms` is {"keep", "ttl_s"}, or absent for the defaults. */
+MUST_CHECK int sessions_open(struct pipeline *pipeline, const struct key *key, struct json terms,
+                             struct stored_session *out, struct problem *problem);
+
+/* Doesn't count as a use. */
+MUST_CHECK int sessions_find(struct pipeline *pipeline, const struct key *key, const char *id,
+                             struct stored_session *out, struct problem *problem);
+
+/* `ttl_s` is a JSON value that a caller sent. The session then lasts that long from now, and from each use.
+ */
+MUST_CHECK int sessions_set_ttl(struct pipeline *pipeline, const struct key *key, const char *id,
+                                struct json ttl_s, struct problem *problem);
+
+/* Also cancels its run. */
+MUST_CHECK int sessions_close(struct pipeline *pipeline, const struct key *key, const char *id,
+                              struct problem *problem);
+
+/* Writes {"id", "keep", "ttl_s", "created_at", "expires_at", "runs"}. */
+void sessions_write(const struct stored_session *session, struct json_writer *writer);
+
+/* A path is relative to /workspace. Reading gives what was last saved; a change during a run is session_busy.
+ * Free the list afterwards, also after a failure. */
+MUST_CHECK int sessions_list_files(struct pipeline *pipeline, const struct key *key, const char *id,
+                                   struct file_list *out, struct problem *problem);
+MUST_CHECK int sessions_get_file(struct pipeline *pipeline, const struct key *key, const char *id,
+                                 const char *path, struct buf *out, struct problem *problem);
+MUST_CHECK int sessions_put_file(struct pipeline *pipeline, const struct key *key, const char *id,
+                                 const char *path, const char *data, size_t len, struct problem *problem);
+MUST_CHECK int sessions_delete_file(struct pipeline *pipeline, const struct key *key, const char *id,
+                                    const char *path, struct problem *problem);
+
+/* For the pipeline: deletes what has expired, and all that a revoked token had. */
+void sessions_sweep(struct pipeline *pipeline);
+MUST_CHECK int sessions_end_with_credential(struct pipeline *pipeline, const char *credential,
+                                            struct problem *problem);

@@ -1,0 +1,195 @@
+#include "gateway/state/session_store.h"
+
+#include "gateway/base/timestamp.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+static const struct database_format format = {
+    .file = "sessions.db",
+    .title = "the store of sessions",
+    .version = 1,
+    .tables =
+        "CREATE TABLE IF NOT EXISTS sessions (id TEXT PRIMARY KEY, key TEXT NOT NULL, credential TEXT NOT "
+        "NULL,"
+        " keeps_variables INTEGER NOT NULL, created_ms INTEGER NOT NULL, ttl_s INTEGER NOT NULL,"
+        " expires_ms INTEGER NOT NULL, runs INTEGER NOT NULL, has_inputs INTEGER NOT NULL,"
+        " confidential_source TEXT NOT NULL, marked_by TEXT NOT NULL);"
+        "CREATE TABLE IF NOT EXISTS files (session TEXT NOT NULL, path TEXT NOT NULL, bytes INTEGER NOT NULL,"
+        " modified_ms INTEGER NOT NULL, sha256 TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (session, "
+        "path))",
+};
+
+#define COPY_COLUMN(to, transaction, index) \
+    snprintf(to, sizeof(to), "%s", transaction_column(transaction, index).text)
+
+int session_store_open(const char *state_folder, struct database **out, struct problem *problem)
+{
+    return database_open(state_folder, &format, DATABASE_CREATE, out, problem);
+}
+
+void session_store_add(struct transaction *transaction, const struct stored_session *session, const char *key,
+                       const char *credential)
+{
+    transaction_run(transaction, "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0, 0, '', '')",
+                    SQL_VALUES(SQL_TEXT(session->id), SQL_TEXT(key), SQL_TEXT(credential),
+                               SQL_INTEGER(session->keeps_variables), SQL_INTEGER(session->created_ms),
+                               SQL_INTEGER(session->ttl_s), SQL_INTEGER(session->expires_ms)));
+}
+
+int64_t session_store_count(struct transaction *transaction, const char *key)
+{
+    bool has_row =
+        transaction_run(transaction, "SELECT count(*) FROM sessions WHERE key = ?1 AND expires_ms > ?2",
+                        SQL_VALUES(SQL_TEXT(key), SQL_INTEGER(timestamp_now_ms())));
+    return has_row ? transaction_column(transaction, 0).integer : 0;
+}
+
+bool session_store_find(struct transaction *transaction, const char *credential, const char *id,
+                        struct stored_session *out)
+{
+    if (!transaction_run(transaction,
+                         "SELECT id, keeps_variables, created_ms, ttl_s, expires_ms, runs, has_inputs, "
+                         "confidential_source, "
+                         "marked_by FROM sessions WHERE id = ?1 AND credential = ?2 AND expires_ms > ?3",
+                         SQL_VALUES(SQL_TEXT(id), SQL_TEXT(credential), SQL_INTEGER(timestamp_now_ms()))))
+        return false;
+    *out = (struct stored_session){.keeps_variables = transaction_column(transaction, 1).integer,
+                                   .created_ms = transaction_column(transaction, 2).integer,
+                                   .ttl_s = transaction_column(transaction, 3).integer,
+                                   .expires_ms = transaction_column(transaction, 4).integer,
+                                   .runs = transaction_column(transaction, 5).integer,
+                                   .has_inputs = transaction_column(transaction, 6).integer};
+    COPY_COLUMN(out->id, transaction, 0);
+    COPY_COLUMN(out->confidential_source, transaction, 7);
+    COPY_COLUMN(out->marked_by, transaction, 8);
+    return true;
+}
+
+bool session_store_update(struct transaction *transaction, const struct stored_session *session)
+{
+    /* An expiry of 0 is a revocation, which nothing undoes. */
+    return transaction_run(
+        transaction,
+        "UPDATE sessions SET ttl_s = ?2, expires_ms = ?3, runs = ?4, has_inputs = ?5, "
+        "confidential_source = ?6, marked_by = ?7 WHERE id = ?1 AND expires_ms > 0 RETURNING 1",
+        SQL_VALUES(SQL_TEXT(session->id), SQL_INTEGER(session->ttl_s), SQL_INTEGER(session->expires_ms),
+                   SQL_INTEGER(session->runs), SQL_INTEGER(session->has_inputs),
+                   SQL_TEXT(session->confidential_source), SQL_TEXT(session->marked_by)));
+}
+
+int64_t session_store_runs(struct transaction *transaction, const char *id)
+{
+    bool has_row =
+        transaction_run(transaction, "SELECT runs FROM sessions WHERE id = ?1", SQL_VALUES(SQL_TEXT(id)));
+    return has_row ? transaction_column(transaction, 0).integer : -1;
+}
+
+void session_store_remove(struct transaction *transaction, const char *id)
+{
+    transaction_run(transaction, "DELETE FROM files WHERE session = ?1", SQL_VALUES(SQL_TEXT(id)));
+    transaction_run(transaction, "DELETE FROM sessions WHERE id = ?1", SQL_VALUES(SQL_TEXT(id)));
+}
+
+void session_store_expire_credential(struct transaction *transaction, const char *credential)
+{
+    transaction_run(transaction, "UPDATE sessions SET expires_ms = 0 WHERE credential = ?1",
+                    SQL_VALUES(SQL_TEXT(credential)));
+}
+
+bool session_store_find_expired(struct transaction *transaction, char id[SESSION_ID_LEN + 1])
+{
+    bool has_row = transaction_run(transaction, "SELECT id FROM sessions WHERE expires_ms <= ?1 LIMIT 1",
+                                   SQL_VALUES(SQL_INTEGER(timestamp_now_ms())));
+    if (has_row)
+        snprintf(id, SESSION_ID_LEN + 1, "%s", transaction_column(transaction, 0).text);
+    return has_row;
+}
+
+void session_store_list_files(struct transaction *transaction, const char *id, struct file_list *out)
+{
+    AUTO_BUF struct buf files = buf_with_limit(SIZE_MAX);
+    for (bool has_row = transaction_run(
+             transaction,
+             "SELECT path, bytes, modified_ms, sha256 FROM files WHERE session = ?1 ORDER BY path",
+             SQL_VALUES(SQL_TEXT(id)));
+         has_row; has_row = transaction_next_row(transaction)) {
+        struct stored_file file = {.path = arena_text(&out->arena, transaction_column(transaction, 0).text),
+                                   .bytes = transaction_column(transaction, 1).integer,
+                                   .modified_ms = transaction_column(transaction, 2).integer};
+        COPY_COLUMN(file.sha256.text, transaction, 3);
+        if (!file.path || buf_append(&files, &file, sizeof file) < 0)
+            transaction_fail(transaction, strerror(ENOMEM));
+    }
+    out->count = files.len / sizeof *out->files;
+    out->files = (struct stored_file *)(void *)buf_move(&files).data;
+}
+
+static int compare_path(const void *path, const void *file)
+{
+    return strcmp(path, ((const struct stored_file *)file)->path);
+}
+
+const struct stored_file *file_list_find(const struct file_list *list, const char *path)
+{
+    return list->count > 0 ? bsearch(path, list->files, list->count, sizeof *list->files, compare_path)
+                           : NULL;
+}
+
+void file_list_free(struct file_list *list)
+{
+    arena_free(&list->arena);
+    free(list->files);
+    *list = (struct file_list){0};
+}
+
+bool session_store_read_file(struct transaction *transaction, const char *id, const char *path,
+                             struct buf *out)
+{
+    if (!transaction_run(transaction, "SELECT content FROM files WHERE session = ?1 AND path = ?2",
+                         SQL_VALUES(SQL_TEXT(id), SQL_TEXT(path))))
+        return false;
+    struct sql_value content = transaction_column(transaction, 0);
+    if (buf_append(out, content.text, content.len) < 0)
+        transaction_fail(transaction, strerror(ENOMEM));
+    return true;
+}
+
+void session_store_write_file(struct transaction *transaction, const char *id, const struct stored_file *file,
+                              const char *content)
+{
+    transaction_run(transaction,
+                    "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (session, path) "
+                    "DO UPDATE SET bytes = ?3, modified_ms = ?4, sha256 = ?5, content = ?6",
+                    SQL_VALUES(SQL_TEXT(id), SQL_TEXT(file->path), SQL_INTEGER(file->bytes),
+                               SQL_INTEGER(file->modified_ms), SQL_TEXT(file->sha256.text),
+                               SQL_BINARY(content, (size_t)file->bytes)));
+}
+
+void session_store_remove_file(struct transaction *transaction, const char *id, const char *path)
+{
+    transaction_run(transaction, "DELETE FROM files WHERE session = ?1 AND path = ?2",
+                    SQL_VALUES(SQL_TEXT(id), SQL_TEXT(path)));
+}
+
+int session_store_lock(const char *state_folder, const char *id)
+{
+    /* One byte of an empty file, at an offset that the random id gives. */
+    char path[PATH_MAX], digits[16];
+    snprintf(digits, sizeof digits, "%.15s", id);
+    if (snprintf(path, sizeof path, "%s/sessions.lock", state_folder) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct flock byte = {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = strtoll(digits, NULL, 16), .l_len = 1};
+    return fd < 0 || fcntl(fd, F_OFD_SETLK, &byte) < 0 ? negative_errno() : move_fd(&fd);
+}
+
+void session_store_unlock(int *fd)
+{
+    /* Closing isn't enough while another thread starts a child, which has a copy for a moment. */
+    if (*fd >= 0)
+        fcntl(*fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+    close_fd(fd);
+}

@@ -1,0 +1,71 @@
+/* Sessions and their workspaces' files, in STATE/sessions.db. A file is a row, so no path that code chose is
+ * ever opened, and a run's changes are saved whole or not at all. */
+#pragma once
+
+#include "gateway/base/arena.h"
+#include "gateway/base/crypto.h"
+#include "gateway/state/database.h"
+
+enum {
+    SESSION_ID_LEN = 32
+};
+
+MUST_CHECK int session_store_open(const char *state_folder, struct database **out, struct problem *problem);
+
+struct stored_session {
+    char id[SESSION_ID_LEN + 1];
+    bool keeps_variables;
+    int64_t ttl_s, created_ms, expires_ms;
+    int64_t runs; /* that have begun. A process's memory of a session is good only for the same count. */
+    bool has_inputs;
+    char confidential_source[72], marked_by[40]; /* empty unless such a source was read in it */
+};
+
+void session_store_add(struct transaction *transaction, const struct stored_session *session, const char *key,
+                       const char *credential);
+int64_t session_store_count(struct transaction *transaction, const char *key);
+
+/* Finds only one that is this credential's and hasn't expired. */
+bool session_store_find(struct transaction *transaction, const char *credential, const char *id,
+                        struct stored_session *out);
+
+/* Gives whether it is still there. */
+bool session_store_update(struct transaction *transaction, const struct stored_session *session);
+
+/* -1 if it has gone. */
+int64_t session_store_runs(struct transaction *transaction, const char *id);
+
+void session_store_remove(struct transaction *transaction, const char *id);
+void session_store_expire_credential(struct transaction *transaction, const char *credential);
+
+/* The id of any that has expired. */
+bool session_store_find_expired(struct transaction *transaction, char id[SESSION_ID_LEN + 1]);
+
+struct stored_file {
+    const char *path;
+    int64_t bytes, modified_ms;
+    struct sha256_hex sha256;
+};
+
+/* In byte order of their paths. Starts zeroed. */
+struct file_list {
+    struct arena arena;
+    struct stored_file *files;
+    size_t count;
+};
+
+void session_store_list_files(struct transaction *transaction, const char *id, struct file_list *out);
+const struct stored_file *file_list_find(const struct file_list *list, const char *path);
+void file_list_free(struct file_list *list);
+
+/* Appends the content to `out`. */
+bool session_store_read_file(struct transaction *transaction, const char *id, const char *path,
+                             struct buf *out);
+void session_store_write_file(struct transaction *transaction, const char *id, const struct stored_file *file,
+                              const char *content);
+void session_store_remove_file(struct transaction *transaction, const char *id, const char *path);
+
+/* One run or change of a session at a time, across processes. Gives a descriptor that holds the lock; -EAGAIN
+ * if the lock is taken. */
+MUST_CHECK int session_store_lock(const char *state_folder, const char *id);
+void session_store_unlock(int *fd);
