@@ -1,51 +1,9 @@
 #include "gateway/cli/run_report.h"
 
-#include "common/io.h"
 #include "gateway/base/log.h"
-#include "gateway/base/percent.h"
+#include "gateway/run/saved_files.h"
 
-#include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
-
-static int save_file(const char *folder, const struct returned_file *file)
-{
-    AUTO_BUF struct buf path = buf_with_limit(PATH_MAX);
-    int r = buf_printf(&path, "%s/%s", folder, file->name.data);
-    AUTO_FREE char *parent = r < 0 ? NULL : strdup(path.data);
-    r = parent ? io_make_folders(dirname(parent), 0777) : -ENAMETOOLONG;
-    return r < 0 ? r : io_create_file(AT_FDCWD, path.data, 0666, file->content.data, file->content.len);
-}
-
-/* Always a new folder: the code chose the names, and must not replace a file or plant one where it would be
- * run. */
-static int make_folder(const struct run *run, const char *parent, char folder[PATH_MAX])
-{
-    AUTO_BUF struct buf path = buf_with_limit(PATH_MAX);
-    int r = buf_printf(&path, "%s/%s", parent, run->id);
-    if (r == 0)
-        r = io_make_folders(parent, 0777);
-    return r == 0 && (mkdir(path.data, 0700) < 0 || !realpath(path.data, folder)) ? negative_errno() : r;
-}
-
-/* A file that can't be saved is named and left out, so that the rest of the run isn't lost with it. */
-static void save_files(struct run *run, const char *parent, char folder[PATH_MAX])
-{
-    struct file_set *set = &run->output.files;
-    int made = set->count > 0 ? make_folder(run, parent, folder) : 0;
-    for (size_t i = 0; i < set->count;) {
-        int r = made < 0 ? made : save_file(folder, &set->files[i]);
-        if (r == 0) {
-            i++;
-            continue;
-        }
-        log_line("can't save %s in %s: %s", set->files[i].name.data, parent, strerror(-r));
-        files_drop(set, i);
-    }
-}
 
 /* A terminal gets no control characters but newlines and tabs, since untrusted code chose the text. */
 static void print_untrusted(FILE *to, const char *text, size_t len)
@@ -112,8 +70,7 @@ static int print_as_json(const struct run *run, const char *folder)
 {
     AUTO_BUF struct buf url = buf_with_limit(SIZE_MAX);
     AUTO_BUF struct buf reply = buf_with_limit(SIZE_MAX);
-    buf_append_text(&url, "file://");
-    int r = percent_encode(&url, folder, strlen(folder), "/");
+    int r = saved_files_url(folder, &url);
     if (r == 0)
         r = run_write_reply(run, url.data, &reply);
     if (r == 0)
@@ -124,7 +81,7 @@ static int print_as_json(const struct run *run, const char *folder)
 int run_report(struct run *run, const struct cli_options *options, struct problem *problem)
 {
     char folder[PATH_MAX] = "";
-    save_files(run, options->output ? options->output : "sluis-output", folder);
+    saved_files_write(run, options->output ? options->output : "sluis-output", folder);
     int r = options->json ? print_as_json(run, folder) : print_for_person(run, folder);
     return r < 0 ? problem_no_memory(problem) : 0;
 }
