@@ -4,6 +4,7 @@
 #include "common/io.h"
 #include "common/utf8.h"
 #include "gateway/cli/run_report.h"
+#include "gateway/cli/terminal.h"
 #include "gateway/run/pipeline.h"
 
 #include <fcntl.h>
@@ -26,6 +27,20 @@ static int read_script(struct run *run, const char *path, struct problem *proble
     run->request.code = arena_copy(&run->request.arena, code.data, code.len);
     run->request.code_len = code.len;
     return run->request.code ? 0 : problem_no_memory(problem);
+}
+
+static enum language language_of(const char *path)
+{
+    static const struct {
+        const char *extension;
+        enum language language;
+    } known[] = {
+        {".sh", LANGUAGE_BASH}, {".sql", LANGUAGE_SQLITE}, {".dot", LANGUAGE_DOT}, {".gv", LANGUAGE_DOT}};
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < ARRAY_LEN(known); i++)
+        if (strcasecmp(extension, known[i].extension) == 0)
+            return known[i].language;
+    return LANGUAGE_PYTHON;
 }
 
 static int add_input(struct run_request *request, const char *argument, struct problem *problem)
@@ -53,6 +68,7 @@ static int build_request(struct run *run, const struct cli_options *options, str
     if (!run->key)
         return problem_set(problem, PROBLEM_UNAUTHORIZED, "The policy has no key named \"%s\".",
                            options->key);
+    run->request.language = language_of(options->arguments[0]);
     int r = read_script(run, options->arguments[0], problem);
     for (size_t i = 0; r == 0 && i < options->input_count; i++)
         r = add_input(&run->request, options->inputs[i], problem);
@@ -69,7 +85,12 @@ static int pass_through(struct pipeline *pipeline, struct run *run, const struct
     }
     AUTO_CLOSE int signal_fd = cli_catch_stop_signals(problem);
     run->cancel_fd = signal_fd;
-    return signal_fd < 0 ? PROBLEM : pipeline_run(pipeline, run, problem);
+    struct terminal terminal = {0};
+    run->observer = terminal_observer(&terminal, !options->json);
+    int r = signal_fd < 0 ? PROBLEM : pipeline_run(pipeline, run, problem);
+    terminal_finish(&terminal, run->verdict.result.text != NULL);
+    run->observer = (struct run_observer){0};
+    return r;
 }
 
 static int run_under(const struct policy *policy, const struct cli_options *options, struct problem *problem)

@@ -1,41 +1,16 @@
 #include "gateway/cli/run_report.h"
 
 #include "gateway/base/log.h"
+#include "gateway/cli/result_table.h"
+#include "gateway/cli/terminal.h"
 #include "gateway/run/saved_files.h"
 
 #include <stdio.h>
 
-/* A terminal gets no control characters but newlines and tabs, since untrusted code chose the text. */
-static void print_untrusted(FILE *to, const char *text, size_t len)
-{
-    AUTO_BUF struct buf escaped = buf_with_limit(SIZE_MAX);
-    if (len > 0 && !isatty(fileno(to))) {
-        fwrite(text, 1, len, to);
-        return;
-    }
-    for (size_t start = 0, at = 0; at < len; at++) {
-        bool is_plain = text[at] == '\n' || text[at] == '\t';
-        if (!is_plain && at + 1 < len)
-            continue;
-        log_append_escaped(&escaped, text + start, at - start + !is_plain);
-        buf_append(&escaped, text + at, is_plain);
-        start = at + 1;
-    }
-    fputs(buf_text(&escaped), to);
-}
-
-static int print_capture(FILE *to, const struct capture *capture)
-{
-    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
-    int r = capture_text(capture, &text);
-    print_untrusted(to, text.data, text.len);
-    return r;
-}
-
 static void print_error(const struct run_verdict *verdict)
 {
     const struct run_error *error = &verdict->error;
-    print_untrusted(stderr, error->traceback, error->traceback_len);
+    terminal_print(stderr, error->traceback, error->traceback_len);
     if (error->traceback_len > 0 && error->traceback[error->traceback_len - 1] != '\n')
         fputc('\n', stderr);
     log_line("%s: %s", error->type, error->message);
@@ -47,14 +22,12 @@ static int print_for_person(const struct run *run, const char *folder)
 {
     const struct run_verdict *verdict = &run->verdict;
     const struct file_set *files = &run->output.files;
-    int r = print_capture(stdout, &run->output.stdout_capture);
-    if (verdict->result.text) {
-        print_untrusted(stdout, verdict->result.text, verdict->result.len);
+    int r = result_table_print(verdict->result);
+    if (r == 0 && verdict->result.text) {
+        terminal_print(stdout, verdict->result.text, verdict->result.len);
         putchar('\n');
     }
     fflush(stdout);
-    if (r == 0)
-        r = print_capture(stderr, &run->output.stderr_capture);
     if (verdict->status != RUN_OK)
         print_error(verdict);
     if (verdict->result_is_cut)
@@ -63,7 +36,7 @@ static int print_for_person(const struct run *run, const char *folder)
         log_line("saved %s/%s", folder, files->files[i].name.data);
     if (files->is_cut)
         log_line("not all of the run's files came back");
-    return r;
+    return r < 0 ? r : 0;
 }
 
 static int print_as_json(const struct run *run, const char *folder)

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -78,6 +79,33 @@ def test_a_terminal_gets_no_control_characters(tmp_path):
     code = rb"print('a\x1b]0;title\x07\tb')"
     subprocess.run([SLUIS, "run", "--state", tmp_path, "-"], input=code, stdout=theirs, check=True)
     assert os.read(ours, 100) == b"a\\x1b]0;title\\x07\tb\r\n"
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_records_are_printed_as_a_table_and_other_lists_as_json(run):
+    rows = [{"city": "東京", "n": 5, "note": None}, {"city": "a\nb", "n": 1234, "note": [1]}]
+    assert run(f"print(end='rows:'); {rows}").stdout.splitlines() == [
+        "rows:",
+        "city     n  note",
+        "東京     5  null",
+        "a\\nb  1234  [1]",
+    ]
+    for other in ([{"a": 1}, {"b": 2}], [{"a": 1}, 5], [{"a": 1}, {"a": 1, "b": 2}], [{}], []):
+        assert json.loads(run(repr(other)).stdout) == other
+
+
+def test_output_and_progress_show_while_the_run_goes_on(tmp_path):
+    os.mkfifo(tmp_path / "slow")
+    (tmp_path / "script.py").write_text("print('early')\n" + NAMED_SLEEPER)
+    ours, theirs = pty.openpty()
+    command = [SLUIS, "run", "--state", tmp_path, f"--input=x={tmp_path}/slow", tmp_path / "script.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs) as process:
+        with open(tmp_path / "slow", "wb", buffering=0) as slow:
+            eventually(lambda: slow.write(b"x") and select.select([ours], [], [], 0.05)[0])
+        assert os.read(ours, 13) == b"fetching: 0.0"
+        assert process.stdout.readline() == b"early\n" and process.poll() is None
+        process.terminate()
     os.close(ours)
     os.close(theirs)
 
