@@ -78,9 +78,10 @@ bool usage_is_past(const struct buf *pids, uint64_t scratch_bytes, const struct 
            is_past(held_by(pids, true), scratch_bytes, allowance);
 }
 
-uint64_t usage_private_bytes(const struct buf *pids)
+uint64_t usage_held_bytes(const struct buf *pids)
 {
-    return held_by(pids, true).private_bytes;
+    struct held held = held_by(pids, true);
+    return held.private_bytes + held.shared_bytes;
 }
 
 uint64_t usage_thread_count(const struct buf *pids)

@@ -21,8 +21,8 @@ static inline struct buf usage_no_pids(void)
 /* Whether the processes and `scratch_bytes` of files together hold more than is allowed. */
 bool usage_is_past(const struct buf *pids, uint64_t scratch_bytes, const struct memory_allowance *allowance);
 
-/* Their share of the memory that isn't a file's. */
-uint64_t usage_private_bytes(const struct buf *pids);
+/* Their share of the memory that isn't a disk's. */
+uint64_t usage_held_bytes(const struct buf *pids);
 
 uint64_t usage_thread_count(const struct buf *pids);
 

@@ -1,7 +1,9 @@
 #include "evaluator/supervisor/supervisor.h"
 
+#include "common/evaluator_layout.h"
 #include "common/io.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -30,10 +32,35 @@ static int enter_folder(int parent_fd, const char *name, bool may_make)
 {
     const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW;
     int fd = checked(openat(parent_fd, name, flags));
+    if (fd >= 0 && faccessat(fd, ".", W_OK | X_OK, 0) < 0 && fchmodat(parent_fd, name, 0755, 0) < 0) {
+        close_fd(&fd);
+        return negative_errno();
+    }
     if (fd >= 0 || !may_make)
         return fd;
     unlinkat(parent_fd, name, 0);
     return checked(mkdirat(parent_fd, name, 0755) < 0 ? -1 : openat(parent_fd, name, flags));
+}
+
+/* A folder stays when the files in it are deleted, and may then be in a new file's way. */
+static int remove_tree(int parent_fd, const char *name, unsigned depth)
+{
+    int r = checked(unlinkat(parent_fd, name, 0));
+    if (r != -EISDIR || depth == EVALUATOR_MAX_DEPTH)
+        return r;
+    if (fchmodat(parent_fd, name, 0755, 0) < 0)
+        return negative_errno();
+    AUTO_CLOSE int fd = checked(openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = fd < 0 ? fd : checked(scandirat(fd, ".", &entries, NULL, NULL));
+    r = count < 0 ? count : 0;
+    for (int i = 0; i < count; i++) {
+        const char *entry = entries[i]->d_name;
+        if (r == 0 && strcmp(entry, ".") != 0 && strcmp(entry, "..") != 0)
+            r = remove_tree(fd, entry, depth + 1);
+        free(entries[i]);
+    }
+    return r < 0 ? r : checked(unlinkat(parent_fd, name, AT_REMOVEDIR));
 }
 
 /* Removes the file that the frame names. For EVALUATOR_BUNDLE_FILE it then gives a new one, open for writing.
@@ -60,7 +87,7 @@ static int replace_file(const struct supervisor *supervisor, const struct frame 
     }
     int r = supervisor->job_is_parked ? checked(unlinkat(folder_fd, name, 0)) : 0;
     if (r == -EISDIR)
-        r = makes ? checked(unlinkat(folder_fd, name, AT_REMOVEDIR)) : 0;
+        r = makes ? remove_tree(folder_fd, name, 0) : 0;
     if (r < 0 && r != -ENOENT)
         return r;
     return makes ? checked(openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL, in_workspace ? 0644 : 0444))
@@ -87,6 +114,8 @@ int bundle_receive(struct supervisor *supervisor)
     AUTO_CLOSE int file_fd = -1;
     bool has_begun = false;
     int r = supervisor->job_is_parked ? set_folder_modes(supervisor, 0755) : 0;
+    if (r == 0 && supervisor->job_is_parked && access(INSIDE_WORKSPACE, W_OK | X_OK) < 0)
+        r = checked(chmod(INSIDE_WORKSPACE, 0755));
     while (r >= 0) {
         struct frame frame;
         r = has_begun ? 0 : frame_reader_next(&supervisor->from_gateway, &frame);

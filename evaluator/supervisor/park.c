@@ -74,5 +74,5 @@ uint64_t park_held_bytes(const struct supervisor *supervisor)
     AUTO_BUF struct buf pids = usage_no_pids();
     long pid = supervisor->job_pid;
     buf_append(&pids, &pid, sizeof pid);
-    return usage_private_bytes(&pids) + watch_scratch_bytes();
+    return usage_held_bytes(&pids) + watch_scratch_bytes();
 }

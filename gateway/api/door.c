@@ -1,6 +1,7 @@
 #include "gateway/api/door.h"
 
 #include "gateway/base/percent.h"
+#include "gateway/run/sessions/sessions.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -131,6 +132,18 @@ void door_send_event(struct http_exchange *exchange, const char *name, const str
     http_stream_begin(exchange, "text/event-stream", ":\n\n");
     if (buf_append_text(&event, "\n\n") == 0)
         http_stream_write(exchange, event.data, event.len);
+}
+
+int door_respond_with_session_file(struct api *api, struct http_exchange *exchange, const char *id,
+                                   const char *path)
+{
+    AUTO_BUF struct buf content = buf_with_limit(SIZE_MAX);
+    if (http_reserve(exchange, sessions_file_bytes(api->pipeline, exchange->caller, id, path)) < 0 ||
+        sessions_get_file(api->pipeline, exchange->caller, id, path, &content, &exchange->problem) < 0)
+        return PROBLEM;
+    door_respond_with_buf(exchange, 200, files_media_type(path), &content);
+    door_mark_as_download(exchange, path);
+    return 0;
 }
 
 struct files_url door_files_url(const struct run *run)

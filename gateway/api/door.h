@@ -61,6 +61,10 @@ void door_append_one_line(struct buf *out, const struct buf *json);
 bool door_accepts_events(const struct http_exchange *exchange);
 void door_send_event(struct http_exchange *exchange, const char *name, const struct buf *json);
 
+/* Responds with a file of a session, as a download. */
+MUST_CHECK int door_respond_with_session_file(struct api *api, struct http_exchange *exchange, const char *id,
+                                              const char *path);
+
 struct files_url {
     char text[64];
 };

@@ -242,6 +242,19 @@ static void refuse_as_full(struct http_exchange *public)
                 "The gateway holds as many bytes of requests and unread replies as it can.");
 }
 
+int http_reserve(struct http_exchange *exchange, uint64_t bytes)
+{
+    struct exchange *own = (struct exchange *)exchange;
+    struct http_server *server = own->server;
+    own->held_bytes += bytes;
+    /* Half, so that unread downloads leave room for requests. */
+    if (atomic_fetch_add(&server->held_bytes, bytes) <= server->limits.held_body_bytes / 2 ||
+        bytes < MEGABYTE / 8)
+        return 0;
+    refuse_as_full(exchange);
+    return PROBLEM;
+}
+
 static enum MHD_Result begin(struct http_server *server, struct exchange *exchange)
 {
     struct http_exchange *public = &exchange->public;

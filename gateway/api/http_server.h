@@ -56,6 +56,9 @@ void http_server_stop(struct http_server *server);
 /* A request's header, or NULL. Those that decide anything are never repeated in an admitted request. */
 const char *http_header(const struct http_exchange *exchange, const char *name);
 
+/* Before a large response is built: counts it among what the server holds, or fails with `busy`. */
+MUST_CHECK int http_reserve(struct http_exchange *exchange, uint64_t bytes);
+
 /* Sets the response. `release(owner)` is called when `data` is no longer needed. */
 void http_respond(struct http_exchange *exchange, unsigned status, const char *media_type, const char *data,
                   size_t len, void (*release)(void *), void *owner);

@@ -78,14 +78,7 @@ static int list_files(struct api *api, struct http_exchange *exchange)
 
 static int get_file(struct api *api, struct http_exchange *exchange)
 {
-    AUTO_BUF struct buf content = buf_with_limit(SIZE_MAX);
-    const char *path = file_path(exchange);
-    if (sessions_get_file(api->pipeline, exchange->caller, session_id(exchange), path, &content,
-                          &exchange->problem) < 0)
-        return PROBLEM;
-    door_respond_with_buf(exchange, 200, files_media_type(path), &content);
-    door_mark_as_download(exchange, path);
-    return 0;
+    return door_respond_with_session_file(api, exchange, session_id(exchange), file_path(exchange));
 }
 
 static int put_file(struct api *api, struct http_exchange *exchange)

@@ -210,9 +210,15 @@ static int send_files(struct bundle_sender *sender, struct bundle *bundle, struc
     int r = sender->queue.error;
     if (r == -ECANCELED)
         return run_cancelled(problem);
-    return r < 0 ? problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
-                               "The evaluator didn't take its bundle: %s.", strerror(-r))
-                 : 0;
+    if (r == 0)
+        return 0;
+    problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "The evaluator didn't take its bundle: %s.",
+                strerror(-r));
+    return problem_hint(
+        problem, "%s",
+        extras->send_workspace
+            ? "Its scratch space or its memory may have had no room for the workspace's files."
+            : "");
 }
 
 int bundle_send(struct bundle *bundle, struct run *run, struct evaluator *evaluator,

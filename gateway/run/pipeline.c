@@ -41,8 +41,10 @@ int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct probl
 
 void pipeline_close(struct pipeline *pipeline)
 {
-    if (pipeline->backend)
-        session_cache_sweep(&pipeline->session_cache, NULL);
+    if (pipeline->backend) {
+        session_cache_note_stale(&pipeline->session_cache, NULL);
+        session_cache_forget_stale(&pipeline->session_cache);
+    }
     database_close(pipeline->session_store);
     database_close(pipeline->audit);
     database_close(pipeline->ledger);

@@ -13,6 +13,7 @@ struct pipeline {
     struct session_cache session_cache;
     uint64_t next_prune_ns;
     bool sweep_has_failed;
+    atomic_bool session_store_needs_scrub;
     struct backend *backend;
     struct slots slots;
 };

@@ -80,6 +80,8 @@ static int connect_to_file(struct database *database, enum database_access acces
                               format->syncs_each_commit ? "PRAGMA synchronous = FULL"
                                                         : "PRAGMA synchronous = NORMAL",
                               NULL, NULL, NULL);
+    if (result == SQLITE_OK)
+        result = sqlite3_exec(database->connection, "PRAGMA secure_delete = ON", NULL, NULL, NULL);
     if (result == SQLITE_OK && access == DATABASE_CREATE)
         result = version == 0 ? create_tables(database) : use_write_ahead_log(database->connection);
     return result == SQLITE_OK ? 0 : cannot_use(database, sqlite3_errmsg(database->connection), problem);
@@ -124,6 +126,17 @@ void database_close(struct database *database)
         sqlite3_finalize(database->statements[i].compiled);
     sqlite3_close(database->connection);
     free(database);
+}
+
+bool database_scrub(struct database *database)
+{
+    pthread_mutex_lock(&database->lock);
+    sqlite3_busy_timeout(database->connection, 0);
+    int result =
+        sqlite3_wal_checkpoint_v2(database->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
+    pthread_mutex_unlock(&database->lock);
+    return result == SQLITE_OK;
 }
 
 void transaction_fail(struct transaction *transaction, const char *why)

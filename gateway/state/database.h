@@ -27,6 +27,9 @@ MUST_CHECK int database_open(const char *state_folder, const struct database_for
                              enum database_access access, struct database **out, struct problem *problem);
 void database_close(struct database *database);
 
+/* Empties the journal, which may still hold what was deleted. False if another process is in the way. */
+bool database_scrub(struct database *database);
+
 /* The first failure sticks: later statements do nothing and give no rows, and transaction_end reports it. */
 struct transaction {
     struct database *database;

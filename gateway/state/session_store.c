@@ -16,6 +16,9 @@ static const struct database_format format = {
         " keeps_variables INTEGER NOT NULL, created_ms INTEGER NOT NULL, ttl_s INTEGER NOT NULL,"
         " expires_ms INTEGER NOT NULL, runs INTEGER NOT NULL, has_inputs INTEGER NOT NULL,"
         " confidential_source TEXT NOT NULL, marked_by TEXT NOT NULL);"
+        "CREATE TABLE IF NOT EXISTS sources (session TEXT NOT NULL, source TEXT NOT NULL, record_id TEXT NOT "
+        "NULL,"
+        " PRIMARY KEY (session, source));"
         "CREATE TABLE IF NOT EXISTS files (session TEXT NOT NULL, path TEXT NOT NULL, bytes INTEGER NOT NULL,"
         " modified_ms INTEGER NOT NULL, sha256 TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (session, "
         "path))",
@@ -79,6 +82,24 @@ bool session_store_update(struct transaction *transaction, const struct stored_s
                    SQL_TEXT(session->confidential_source), SQL_TEXT(session->marked_by)));
 }
 
+void session_store_add_source(struct transaction *transaction, const char *id, const char *source,
+                              const char *record_id)
+{
+    transaction_run(transaction, "INSERT INTO sources VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
+                    SQL_VALUES(SQL_TEXT(id), SQL_TEXT(source), SQL_TEXT(record_id)));
+}
+
+void session_store_each_source(struct transaction *transaction, const char *id,
+                               void (*visit)(void *context, const char *source, const char *record_id),
+                               void *context)
+{
+    for (bool has_row =
+             transaction_run(transaction, "SELECT source, record_id FROM sources WHERE session = ?1",
+                             SQL_VALUES(SQL_TEXT(id)));
+         has_row; has_row = transaction_next_row(transaction))
+        visit(context, transaction_column(transaction, 0).text, transaction_column(transaction, 1).text);
+}
+
 int64_t session_store_runs(struct transaction *transaction, const char *id)
 {
     bool has_row =
@@ -89,6 +110,7 @@ int64_t session_store_runs(struct transaction *transaction, const char *id)
 void session_store_remove(struct transaction *transaction, const char *id)
 {
     transaction_run(transaction, "DELETE FROM files WHERE session = ?1", SQL_VALUES(SQL_TEXT(id)));
+    transaction_run(transaction, "DELETE FROM sources WHERE session = ?1", SQL_VALUES(SQL_TEXT(id)));
     transaction_run(transaction, "DELETE FROM sessions WHERE id = ?1", SQL_VALUES(SQL_TEXT(id)));
 }
 
@@ -142,6 +164,13 @@ void file_list_free(struct file_list *list)
     arena_free(&list->arena);
     free(list->files);
     *list = (struct file_list){0};
+}
+
+int64_t session_store_file_bytes(struct transaction *transaction, const char *id, const char *path)
+{
+    bool has_row = transaction_run(transaction, "SELECT bytes FROM files WHERE session = ?1 AND path = ?2",
+                                   SQL_VALUES(SQL_TEXT(id), SQL_TEXT(path)));
+    return has_row ? transaction_column(transaction, 0).integer : 0;
 }
 
 bool session_store_read_file(struct transaction *transaction, const char *id, const char *path,

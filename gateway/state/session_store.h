@@ -32,6 +32,13 @@ bool session_store_find(struct transaction *transaction, const char *credential,
 /* Gives whether it is still there. */
 bool session_store_update(struct transaction *transaction, const struct stored_session *session);
 
+/* The sources that it has read, each with the first request that did. */
+void session_store_add_source(struct transaction *transaction, const char *id, const char *source,
+                              const char *record_id);
+void session_store_each_source(struct transaction *transaction, const char *id,
+                               void (*visit)(void *context, const char *source, const char *record_id),
+                               void *context);
+
 /* -1 if it has gone. */
 int64_t session_store_runs(struct transaction *transaction, const char *id);
 
@@ -57,6 +64,9 @@ struct file_list {
 void session_store_list_files(struct transaction *transaction, const char *id, struct file_list *out);
 const struct stored_file *file_list_find(const struct file_list *list, const char *path);
 void file_list_free(struct file_list *list);
+
+/* 0 if there is none. */
+int64_t session_store_file_bytes(struct transaction *transaction, const char *id, const char *path);
 
 /* Appends the content to `out`. */
 bool session_store_read_file(struct transaction *transaction, const char *id, const char *path,

@@ -1,5 +1,6 @@
 """Sessions in the gateway: who owns them, how long they last, and what survives."""
 
+import resource
 import sqlite3
 from contextlib import closing
 
@@ -112,12 +113,58 @@ def test_it_expires_when_unused_but_not_under_a_run(start_gateway):
     assert gateway.call("POST", "/v1/sessions").status == 201
 
 
-def test_idle_sessions_share_a_memory_limit_and_the_oldest_go_first(start_gateway):
+def test_idle_sessions_share_a_memory_limit_and_the_key_that_holds_most_loses_its_oldest(start_gateway):
     gateway = start_gateway(plain_policy(limits={"idle_sessions_mb": 120}))
-    sessions = [Session(gateway) for _ in range(3)]
-    for session in sessions:
+    sessions = [Session(gateway, key=GUEST_KEY), *(Session(gateway) for _ in range(3))]
+    sessions[0].run("small = 1")
+    sessions[1].run("import mmap; held = mmap.mmap(-1, 40 << 20); held.write(b'x' * (40 << 20))")
+    for session in sessions[2:]:
         session.run("held = bytearray(b'x') * (40 << 20)")
-    assert [session.run("None")["variables_lost"] for session in reversed(sessions)] == [False, False, True]
+    assert [sessions[i].run("None")["variables_lost"] for i in (0, 3, 2, 1)] == [False, False, False, True]
+
+
+def test_kept_inputs_leave_the_gateway_its_descriptors(start_gateway):
+    gateway = start_gateway(
+        plain_policy(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (400, 400))
+    )
+    sessions = [Session(gateway, "files") for _ in range(8)]
+    for session in sessions:
+        session.run("None", inputs={f"n{n}": {"json": n} for n in range(64)})
+    assert [sessions[i].run("None")["inputs_lost"] for i in (-1, 0)] == [False, True]
+
+
+def test_unread_downloads_are_bounded_and_leave_room_for_runs(start_gateway):
+    gateway = start_gateway(plain_policy(limits={"concurrency": 1}))
+    session = Session(gateway, "files")
+    session.run("open('big', 'wb').truncate(50 << 20)", limits={"files_mb": 0})
+    connections = [gateway.send("GET", f"{session.path}/files/big") for _ in range(6)]
+    responses = [connection.getresponse() for connection in connections]
+    assert sorted(response.status for response in responses) == [200] * 3 + [429] * 3
+    assert gateway.result("1", key=GUEST_KEY) == 1
+    for each in responses + connections:
+        each.close()
+
+
+def test_a_stricter_policy_reaches_what_was_saved_and_closing_erases_it(start_gateway, tmp_path):
+    hr = people_source(tmp_path / "hr.db")
+    gateway = start_gateway(plain_policy(sources={"hr": hr}))
+    session = Session(gateway, "files")
+    session.run("open('f', 'w').write(inputs['x'].text())", inputs={"x": {"source": "hr", "sql": PEOPLE}})
+    release = {"release": {"max_bytes": 8, "bytes_per_day": 99}}
+    for sources, status in [
+        ({"hr": hr | release}, 403),
+        ({"hr": hr | {"confidential": True}}, 200),
+        ({}, 403),
+    ]:
+        session.gateway.stop()
+        session.gateway = start_gateway(plain_policy(sources=sources))
+        assert (
+            session.file("GET", "f").status
+            == session.gateway.post_run("1", session_id=session.id).status
+            == status
+        )
+    assert session.gateway.call("GET", "/v1/info").json["marked"] and session.close().status == 204
+    eventually(lambda: b"name-canary" not in b"".join(file.read_bytes() for file in gateway.state.iterdir()))
 
 
 def test_its_inputs_share_one_limit(start_gateway):

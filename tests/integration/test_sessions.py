@@ -185,12 +185,41 @@ def test_a_workspace_past_its_quota_is_not_saved_until_it_fits(start_gateway):
     run = session.run("import os; open('a', 'w').write('x' * 600_000); open('z', 'w').close()", "error")
     assert (run["error"]["type"], run["workspace_saved"]) == ("WorkspaceNotSaved", False)
     assert session.names() == ["first"]
+    session.run("open('first', 'r+').write('spoilt')", "error")
+    session.file("PUT", "first", b"x" * 600_000)
+    assert session.run("print(open('first').read(6))", "error")["stdout"] == "xxxxxx\n"
     assert (
         "backslash"
         in session.run("os.rename('a', 'a\\\\b'); os.remove('first')", "error")["error"]["message"]
     )
     run = session.run("os.rename('a\\\\b', 'a')", limits={"files_mb": 0})
     assert run["truncated"]["files"] and session.names() == ["a", "z"]
+
+
+def test_what_a_run_leaves_open_is_settled(kept):
+    kept.run("""
+        import csv, io, multiprocessing, signal, subprocess, time
+        writer = csv.writer(open('a.csv', 'w')); writer.writerow([1, 2])
+        detached = io.TextIOWrapper(io.BytesIO()); detached.detach()
+        child, pool = subprocess.Popen(['sleep', '9']), multiprocessing.Pool(1)
+        process = multiprocessing.Process(target=time.sleep, args=[9]); process.start()
+        signal.alarm(99); None
+        """)
+    assert kept.file("GET", "a.csv").body == b"1,2\r\n"
+    assert kept.result("[child.wait(), process.exitcode, signal.alarm(0)]") == [-9, -9, 0]
+    assert kept.run("pool.map(abs, [1])", "error")["error"]["message"] == "Pool not running"
+
+
+def test_joblib_works_in_each_run(kept):
+    code = "import joblib\njoblib.Parallel(n_jobs=2)(joblib.delayed(abs)(n) for n in (-1, 2))"
+    assert [(run["result"], run["stderr"]) for run in map(kept.run, [code] * 2)] == [([1, 2], "")] * 2
+
+
+def test_an_upload_gets_past_folders_that_the_job_left(kept):
+    kept.run("import os; os.makedirs('a/b/c'); os.mkdir('closed', 0o555); os.chmod('a', 0o555)")
+    for name in ("a", "closed/f"):
+        kept.file("PUT", name, b"up")
+    assert kept.result("[open('a').read(), open('closed/f').read(), os.name]") == ["up", "up", "posix"]
 
 
 def test_a_figure_comes_back_once_and_is_not_saved(kept):

@@ -78,7 +78,7 @@ class Job:
         self._attempt(self._run_script)
         self._send_figures_and_result()
         self._can_be_interrupted = False
-        self._attempt(lambda: session.end_run(self._namespace))
+        self._attempt(session.end_run)
         self._say_exit()
 
     def _run_script(self) -> None:

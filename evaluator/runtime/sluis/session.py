@@ -9,7 +9,7 @@ import linecache
 import os
 from typing import Any
 
-from sluis import figures, layout, manifest, script
+from sluis import figures, layout, leftovers, manifest, script
 
 _RESULT_IS_SET = "<result is set>"
 _numbers = itertools.count(1)
@@ -67,9 +67,6 @@ class _NoteAssignments(ast.NodeTransformer):
         return [node, ast.fix_missing_locations(ast.copy_location(note, node))]
 
 
-def end_run(namespace: dict[str, Any]) -> None:
-    """Files that a variable holds stay open, but what was written to them must be saved."""
+def end_run() -> None:
     figures.close_all()
-    for value in list(namespace.values()):
-        if issubclass(type(value), io.IOBase) and not value.closed and value.writable():
-            value.flush()
+    leftovers.settle()

@@ -60,8 +60,8 @@ def _release_globals(namespace: dict[str, Any]) -> None:
 
 def _close_files(kinds: set[type]) -> None:
     files: list[Any] = [each for each in gc.get_objects() if type(each) in kinds]
-    for file in sorted(files, key=_layer):
-        fd = _output_descriptor(file)
+    for file in sorted(files, key=layer):
+        fd = output_descriptor(file)
         if fd in (1, 2):
             file.flush()
         # A daemon thread may be blocked on a pipe or socket, and hold its lock for ever.
@@ -69,7 +69,7 @@ def _close_files(kinds: set[type]) -> None:
             file.close()
 
 
-def _layer(file: object) -> int:
+def layer(file: object) -> int:
     """Outermost first: text, then wrappers such as GzipFile, then buffers, then the raw file."""
     if isinstance(file, io.TextIOWrapper):
         return 0
@@ -78,7 +78,7 @@ def _layer(file: object) -> int:
     return 4 if isinstance(file, io.FileIO) else 2
 
 
-def _output_descriptor(file: Any) -> int | None:
+def output_descriptor(file: Any) -> int | None:
     """None for a file that is closed, detached, read-only or in memory."""
     try:
         if file.closed or not file.writable():

@@ -3,12 +3,32 @@
 #include "common/utf8.h"
 #include "gateway/base/timestamp.h"
 
+#include <stdio.h>
+
+/* The policy may have changed since, and the workspace may still hold what was read. */
+static void apply_policy(void *context, const char *name, const char *record_id)
+{
+    struct session_access *access = context;
+    struct stored_session *session = &access->session;
+    const struct source *source = policy_find_source(access->policy, name);
+    if (!source || source->release || !policy_key_reaches(access->key, source)) {
+        snprintf(access->withdrawn_source, sizeof access->withdrawn_source, "%s", name);
+        access->is_found = false;
+    } else if (source->is_confidential && !session->confidential_source[0]) {
+        snprintf(session->confidential_source, sizeof session->confidential_source, "%s", name);
+        snprintf(session->marked_by, sizeof session->marked_by, "%s", record_id);
+    }
+}
+
 struct session_access session_begin(struct pipeline *pipeline, const struct key *key, const char *id,
                                     enum transaction_kind kind)
 {
     struct session_access access = {.transaction = transaction_begin(pipeline->session_store, kind),
-                                    .key = key};
+                                    .key = key,
+                                    .policy = pipeline->policy};
     access.is_found = session_store_find(&access.transaction, key->credential, id, &access.session);
+    if (access.is_found)
+        session_store_each_source(&access.transaction, id, apply_policy, &access);
     return access;
 }
 
@@ -29,6 +49,12 @@ int session_end(struct session_access *access, int result, struct problem *probl
         return pipeline_conceal(PROBLEM, problem);
     if (access->is_found)
         return result;
+    if (access->withdrawn_source[0]) {
+        problem_set(problem, PROBLEM_DENIED,
+                    "The session has read the source '%s', which the policy no longer allows in it.",
+                    access->withdrawn_source);
+        return problem_hint(problem, "Close it, and open a new one.");
+    }
     problem_set(problem, PROBLEM_NOT_FOUND, "This credential has no such session.");
     return problem_hint(problem, "It may have expired or been closed. Open a new one.");
 }

@@ -9,6 +9,9 @@ struct session_access {
     const struct key *key;
     struct stored_session session;
     bool is_found;
+    const struct policy *policy;
+    char withdrawn_source[72]; /* it has read this, which the policy no longer allows; it then counts as not
+                                  found */
 };
 
 struct session_access session_begin(struct pipeline *pipeline, const struct key *key, const char *id,

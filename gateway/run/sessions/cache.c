@@ -4,10 +4,26 @@
 
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+
+enum {
+    DESCRIPTORS_OF_AN_EVALUATOR = 5
+};
+
+enum resource {
+    RESOURCE_BYTES,
+    RESOURCE_DESCRIPTORS,
+    RESOURCE_EVALUATORS,
+    RESOURCE_COUNT
+};
 
 void session_cache_init(struct session_cache *cache, uint64_t limit_bytes)
 {
-    *cache = (struct session_cache){.limit_bytes = limit_bytes, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    *cache = (struct session_cache){.limit_bytes = limit_bytes,
+                                    .limit_descriptors = descriptors.rlim_cur / 2,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&cache->by_last_use);
 }
 
@@ -52,7 +68,7 @@ static void unlock_and_forget(struct session_cache *cache, struct session_memori
     }
 }
 
-struct session_memory *session_cache_take(struct session_cache *cache, const char *id)
+struct session_memory *session_cache_take(struct session_cache *cache, const char *id, const char *key)
 {
     AUTO_CLOSE int closing_fd = eventfd(0, EFD_CLOEXEC);
     if (closing_fd < 0)
@@ -61,39 +77,67 @@ struct session_memory *session_cache_take(struct session_cache *cache, const cha
     struct session_memory *memory = find(cache, id);
     if (!memory && (memory = calloc(1, sizeof *memory))) {
         snprintf(memory->id, sizeof memory->id, "%s", id);
+        snprintf(memory->key, sizeof memory->key, "%s", key);
         TAILQ_INSERT_TAIL(&cache->by_last_use, memory, place);
     }
-    if (memory)
+    if (memory) {
         memory->closing_fd = move_fd(&closing_fd);
+        memory->is_stale = false;
+    }
     pthread_mutex_unlock(&cache->lock);
     return memory;
+}
+
+static uint64_t use_of(const struct session_memory *memory, enum resource resource)
+{
+    if (!is_idle(memory))
+        return 0;
+    uint64_t evaluators = memory->evaluator != NULL;
+    if (resource == RESOURCE_DESCRIPTORS)
+        return memory->bundle.input_count + evaluators * DESCRIPTORS_OF_AN_EVALUATOR;
+    return resource == RESOURCE_BYTES ? memory->held_bytes : evaluators;
+}
+
+/* Of one key, or with NULL of all. */
+static uint64_t total_use(struct session_cache *cache, enum resource resource, const char *key)
+{
+    uint64_t total = 0;
+    for (struct session_memory *each = TAILQ_FIRST(&cache->by_last_use); each; each = TAILQ_NEXT(each, place))
+        total += !key || strcmp(each->key, key) == 0 ? use_of(each, resource) : 0;
+    return total;
+}
+
+static struct session_memory *choose_victim(struct session_cache *cache, enum resource resource)
+{
+    struct session_memory *victim = NULL;
+    uint64_t most = 0;
+    for (struct session_memory *each = TAILQ_FIRST(&cache->by_last_use); each;
+         each = TAILQ_NEXT(each, place)) {
+        bool is_candidate = use_of(each, resource) > 0 && !(victim && strcmp(victim->key, each->key) == 0);
+        uint64_t of_key = is_candidate ? total_use(cache, resource, each->key) : 0;
+        victim = of_key > most ? each : victim;
+        most = of_key > most ? of_key : most;
+    }
+    return victim;
 }
 
 void session_cache_give_back(struct session_cache *cache, struct session_memory *memory)
 {
     struct session_memories aside = TAILQ_HEAD_INITIALIZER(aside);
-    uint64_t evaluators_left = backend_most_kept(cache->backend), bytes = 0;
+    const uint64_t limits[RESOURCE_COUNT] = {cache->limit_bytes, cache->limit_descriptors,
+                                             backend_most_kept(cache->backend)};
     pthread_mutex_lock(&cache->lock);
     bool is_worth_keeping =
         !wait_is_cancelled(memory->closing_fd) && (memory->evaluator || memory->bundle.input_count > 0);
     close_fd(&memory->closing_fd);
-    set_aside(cache, memory, &aside);
-    if (is_worth_keeping) {
-        TAILQ_REMOVE(&aside, memory, place);
-        TAILQ_INSERT_TAIL(&cache->by_last_use, memory, place);
-    }
-    for (struct session_memory *each = TAILQ_LAST(&cache->by_last_use, session_memories), *older; each;
-         each = older) {
-        older = TAILQ_PREV(each, session_memories, place);
-        if (!is_idle(each))
-            continue;
-        if (bytes + each->held_bytes > cache->limit_bytes || (each->evaluator && evaluators_left == 0)) {
-            set_aside(cache, each, &aside);
-            continue;
-        }
-        bytes += each->held_bytes;
-        evaluators_left -= each->evaluator != NULL;
-    }
+    TAILQ_REMOVE(&cache->by_last_use, memory, place);
+    TAILQ_INSERT_TAIL(&cache->by_last_use, memory, place);
+    if (!is_worth_keeping)
+        set_aside(cache, memory, &aside);
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
+        while (total_use(cache, resource, NULL) > limits[resource] &&
+               (memory = choose_victim(cache, resource)))
+            set_aside(cache, memory, &aside);
     unlock_and_forget(cache, &aside);
 }
 
@@ -109,14 +153,23 @@ void session_cache_close(struct session_cache *cache, const char *id)
     unlock_and_forget(cache, &aside);
 }
 
-void session_cache_sweep(struct session_cache *cache, struct transaction *store)
+void session_cache_note_stale(struct session_cache *cache, struct transaction *store)
+{
+    pthread_mutex_lock(&cache->lock);
+    for (struct session_memory *each = TAILQ_FIRST(&cache->by_last_use); each; each = TAILQ_NEXT(each, place))
+        each->is_stale =
+            is_idle(each) &&
+            (!store || (session_store_runs(store, each->id) != each->runs && !store->failure[0]));
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void session_cache_forget_stale(struct session_cache *cache)
 {
     struct session_memories aside = TAILQ_HEAD_INITIALIZER(aside);
     pthread_mutex_lock(&cache->lock);
     for (struct session_memory *each = TAILQ_FIRST(&cache->by_last_use), *next; each; each = next) {
         next = TAILQ_NEXT(each, place);
-        if (is_idle(each) &&
-            (!store || (session_store_runs(store, each->id) != each->runs && !store->failure[0])))
+        if (each->is_stale)
             set_aside(cache, each, &aside);
     }
     unlock_and_forget(cache, &aside);

@@ -13,14 +13,17 @@ struct session_memory {
     struct evaluator *evaluator; /* parked, or NULL */
     struct file_list workspace;  /* the stored files that it has been given */
     uint64_t held_bytes;
+    bool owes_variables_lost, owes_inputs_lost; /* no reply has said so yet */
 
+    char key[NAME_MAX_LEN + 1];
+    bool is_stale;
     int closing_fd; /* while it is taken: an eventfd that the session's closing makes readable */
     TAILQ_ENTRY(session_memory) place;
 };
 
 struct session_cache {
     struct backend *backend;
-    uint64_t limit_bytes;
+    uint64_t limit_bytes, limit_descriptors;
     pthread_mutex_t lock;
     TAILQ_HEAD(session_memories, session_memory) by_last_use;
 };
@@ -28,9 +31,9 @@ struct session_cache {
 void session_cache_init(struct session_cache *cache, uint64_t limit_bytes);
 
 /* For the holder of the session's lock. Gives an empty one if there is none; NULL if that can't be made. */
-struct session_memory *session_cache_take(struct session_cache *cache, const char *id);
+struct session_memory *session_cache_take(struct session_cache *cache, const char *id, const char *key);
 
-/* Past the limits, the sessions that have been idle longest are forgotten. */
+/* Past the limits, the key that holds most loses the session that has been idle longest. */
 void session_cache_give_back(struct session_cache *cache, struct session_memory *memory);
 
 void session_memory_drop_evaluator(struct session_cache *cache, struct session_memory *memory);
@@ -38,5 +41,7 @@ void session_memory_drop_evaluator(struct session_cache *cache, struct session_m
 /* Forgets the session, or cancels its run. */
 void session_cache_close(struct session_cache *cache, const char *id);
 
-/* Forgets those that have gone from the store, or that another process has used since. NULL forgets all. */
-void session_cache_sweep(struct session_cache *cache, struct transaction *store);
+/* Notes those that have gone from the store, or that another process has used since; with NULL, all. They are
+ * forgotten in a second step, which can take a while and needs no transaction. */
+void session_cache_note_stale(struct session_cache *cache, struct transaction *store);
+void session_cache_forget_stale(struct session_cache *cache);

@@ -37,7 +37,7 @@ static int add(struct pipeline *pipeline, const struct key *key, struct stored_s
     if (key->limits.sessions == 0)
         return problem_set(problem, PROBLEM_DENIED, "This key may have no sessions.");
     struct session_access access = {transaction_begin(pipeline->session_store, TRANSACTION_WRITE), key,
-                                    *session, true};
+                                    *session, .is_found = true};
     bool has_room = (uint64_t)session_store_count(&access.transaction, key->name) < key->limits.sessions;
     if (crypto_random_hex(access.session.id, sizeof access.session.id) < 0)
         transaction_fail(&access.transaction, "there are no random numbers");
@@ -94,11 +94,14 @@ int sessions_set_ttl(struct pipeline *pipeline, const struct key *key, const cha
 int sessions_close(struct pipeline *pipeline, const struct key *key, const char *id, struct problem *problem)
 {
     struct session_access access = session_begin(pipeline, key, id, TRANSACTION_WRITE);
+    access.is_found |= access.withdrawn_source[0] != '\0';
     if (access.is_found)
         session_store_remove(&access.transaction, id);
     int r = session_end(&access, 0, problem);
-    if (r == 0)
+    if (r == 0) {
         session_cache_close(&pipeline->session_cache, id);
+        pipeline->session_store_needs_scrub = true;
+    }
     return session_record(pipeline, key, &(struct session_event){.event = "close_session", .id = id}, r,
                           problem);
 }
@@ -122,10 +125,14 @@ void sessions_sweep(struct pipeline *pipeline)
     struct transaction store = transaction_begin(pipeline->session_store, TRANSACTION_WRITE);
     for (int i = 0; i < EXPIRED_AT_ONCE && session_store_find_expired(&store, id); i++) {
         session_store_remove(&store, id);
-        session_cache_close(&pipeline->session_cache, id);
+        pipeline->session_store_needs_scrub = true;
     }
-    session_cache_sweep(&pipeline->session_cache, &store);
+    session_cache_note_stale(&pipeline->session_cache, &store);
     bool has_failed = transaction_end(&store, &problem) < 0;
+    session_cache_forget_stale(&pipeline->session_cache);
+    if (atomic_exchange(&pipeline->session_store_needs_scrub, false) &&
+        !database_scrub(pipeline->session_store))
+        pipeline->session_store_needs_scrub = true;
     if (has_failed && !pipeline->sweep_has_failed)
         log_problem(&problem);
     pipeline->sweep_has_failed = has_failed;

@@ -28,6 +28,9 @@ void sessions_write(const struct stored_session *session, struct json_writer *wr
  * Free the list afterwards, also after a failure. */
 MUST_CHECK int sessions_list_files(struct pipeline *pipeline, const struct key *key, const char *id,
                                    struct file_list *out, struct problem *problem);
+/* 0 if it can't be had. For making room before sessions_get_file. */
+uint64_t sessions_file_bytes(struct pipeline *pipeline, const struct key *key, const char *id,
+                             const char *path);
 MUST_CHECK int sessions_get_file(struct pipeline *pipeline, const struct key *key, const char *id,
                                  const char *path, struct buf *out, struct problem *problem);
 MUST_CHECK int sessions_put_file(struct pipeline *pipeline, const struct key *key, const char *id,

@@ -50,8 +50,8 @@ static int recall(struct session_turn *turn, struct problem *problem)
         bundle_free(&memory->bundle);
         memory->runs = session->runs;
     }
+    memory->owes_inputs_lost |= session->has_inputs && memory->bundle.input_count == 0;
     run->session = (struct run_session){.keeps_variables = session->keeps_variables,
-                                        .inputs_lost = session->has_inputs && memory->bundle.input_count == 0,
                                         .workspace_bytes = session_quota_bytes(run->key)};
     /* The session still holds that data, even if its key's mark was cleared. */
     if (session->confidential_source[0] && !run->flow.confidential_source &&
@@ -74,7 +74,7 @@ int session_turn_begin(struct session_turn *turn, struct pipeline *pipeline, str
                               .lock_fd = session_lock(pipeline, run->key, run->request.session_id, problem)};
     if (turn->lock_fd < 0)
         return PROBLEM;
-    turn->memory = session_cache_take(&pipeline->session_cache, run->request.session_id);
+    turn->memory = session_cache_take(&pipeline->session_cache, run->request.session_id, run->key->name);
     int cancel_fd = turn->memory ? wait_cancel_on(turn->memory->closing_fd, POLLIN, run->cancel_fd) : -ENOMEM;
     if (cancel_fd < 0)
         return problem_set(problem, PROBLEM_INTERNAL, "Can't take up the session: %s.", strerror(-cancel_fd));
@@ -97,6 +97,10 @@ static int count_run(struct session_turn *turn, struct problem *problem)
         snprintf(session->marked_by, sizeof session->marked_by, "%s", run->id);
     }
     session_touch(&access, longest_run_ms(run));
+    for (size_t i = 0; access.is_found && i < run->request.input_count; i++)
+        if (run->inputs[i].source)
+            session_store_add_source(&access.transaction, session->id, run->inputs[i].source->source->name,
+                                     run->id);
     session_store_list_files(&access.transaction, turn->memory->id, &turn->saved);
     if (session_end(&access, 0, problem) < 0)
         return PROBLEM;
@@ -104,10 +108,13 @@ static int count_run(struct session_turn *turn, struct problem *problem)
     return 0;
 }
 
-static bool has_file(const struct file_list *list, const struct stored_file *file)
+/* By its time too: after a run that wasn't saved, an upload of the same bytes must still replace what that
+ * run left. */
+static bool has_version(const struct file_list *list, const struct stored_file *file)
 {
     const struct stored_file *listed = file_list_find(list, file->path);
-    return listed && strcmp(listed->sha256.text, file->sha256.text) == 0;
+    return listed && listed->modified_ms == file->modified_ms &&
+           strcmp(listed->sha256.text, file->sha256.text) == 0;
 }
 
 static int send_workspace(void *context, struct bundle_sender *sender, struct problem *problem)
@@ -115,10 +122,10 @@ static int send_workspace(void *context, struct bundle_sender *sender, struct pr
     struct session_turn *turn = context;
     const struct file_list *given = &turn->memory->workspace, *saved = &turn->saved;
     for (size_t i = 0; i < given->count; i++)
-        if (!has_file(saved, &given->files[i]))
+        if (!has_version(saved, &given->files[i]))
             bundle_send_workspace_file(sender, given->files[i].path, NULL);
     for (const struct stored_file *file = saved->files; file < saved->files + saved->count; file++) {
-        if (has_file(given, file))
+        if (has_version(given, file))
             continue;
         /* A transaction for each, so that none is open while the evaluator takes its time. */
         AUTO_BUF struct buf content = buf_with_limit(SIZE_MAX);
@@ -172,7 +179,7 @@ static void save_changes(struct session_turn *turn, struct transaction *store, b
         const struct stored_file *before = file_list_find(saved, file.path);
         if (before)
             is_still_there[before - saved->files] = true;
-        if (has_file(saved, &file))
+        if (before && strcmp(before->sha256.text, file.sha256.text) == 0)
             files_drop(set, i);
         else if (may_save)
             session_store_write_file(store, turn->memory->id, &file, returned->content.data);
@@ -238,7 +245,9 @@ int session_turn_compute(struct session_turn *turn, struct problem *problem)
     if (memory->evaluator && evaluator_has_ended(memory->evaluator))
         session_memory_drop_evaluator(cache, memory);
     bool is_new = !memory->evaluator;
-    run->session.variables_lost = run->session.keeps_variables && is_new && memory->runs > 0;
+    memory->owes_variables_lost |= run->session.keeps_variables && is_new && memory->runs > 0;
+    run->session.variables_lost = memory->owes_variables_lost;
+    run->session.inputs_lost = memory->owes_inputs_lost;
     if (is_new && backend_take(cache->backend, run->key, &memory->evaluator, problem) < 0)
         return PROBLEM;
     int r = count_run(turn, problem);
@@ -248,9 +257,10 @@ int session_turn_compute(struct session_turn *turn, struct problem *problem)
         bundle_take_inputs(&memory->bundle, run);
         r = run_code(turn, problem);
     }
-    /* A caller who has left doesn't hear that the variables were lost, so the next one must. */
-    if (r < 0 || (run->seen.caller_left && run->session.variables_lost))
+    if (r < 0)
         session_memory_drop_evaluator(cache, memory);
+    else if (!run->seen.caller_left)
+        memory->owes_variables_lost = memory->owes_inputs_lost = false;
     weigh(memory, run);
     return r == 0 && run->seen.caller_left ? run_cancelled(problem) : r;
 }

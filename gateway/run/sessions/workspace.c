@@ -34,6 +34,15 @@ int sessions_list_files(struct pipeline *pipeline, const struct key *key, const 
     return end_reading(pipeline, &access, 0, problem);
 }
 
+uint64_t sessions_file_bytes(struct pipeline *pipeline, const struct key *key, const char *id,
+                             const char *path)
+{
+    struct problem problem;
+    struct session_access access = session_begin(pipeline, key, id, TRANSACTION_READ);
+    int64_t bytes = session_store_file_bytes(&access.transaction, id, path);
+    return session_end(&access, 0, &problem) < 0 ? 0 : (uint64_t)bytes;
+}
+
 int sessions_get_file(struct pipeline *pipeline, const struct key *key, const char *id, const char *path,
                       struct buf *out, struct problem *problem)
 {
