@@ -13,6 +13,7 @@ from pathlib import Path
 import sluis
 
 READY, START, RESULT, ERROR, FIGURE, EXIT = range(1, 7)
+HAS_OPTIONS = 2
 LIMITS = {"memory_mb": 300, "cpus": 1, "processes": 17, "scratch_mb": 9}
 
 
@@ -49,10 +50,11 @@ class Outcome:
 
 
 class RunningJob:
-    def __init__(self, folder, code, inputs=None, options=()):
+    def __init__(self, folder, code, inputs=None, options=(), job=None):
         (folder / "workspace").mkdir(exist_ok=True)
         (folder / "main.py").write_text(textwrap.dedent(code).lstrip("\n"))
-        (folder / "job.json").write_text(json.dumps({"inputs": inputs or {}, "limits": LIMITS}))
+        (folder / "job.json").write_text(json.dumps({"inputs": inputs or {}, "limits": LIMITS} | (job or {})))
+        self._flags = bytes([HAS_OPTIONS]) if job else b""
         self.channel, theirs = socket.socketpair()
         self.channel.settimeout(60)
         self._reader = self.channel.makefile("rb")
@@ -83,7 +85,7 @@ class RunningJob:
 
     def start(self):
         assert self.next_frame() == (READY, b""), self.process.stderr.read()
-        self.channel.sendall(struct.pack("<II", START, 0))
+        self.channel.sendall(struct.pack("<II", START, len(self._flags)) + self._flags)
         return self
 
     def finish(self):

@@ -2,7 +2,6 @@
 
 import builtins
 import json
-import mmap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -19,7 +18,8 @@ class Input:
         self.path = description["path"]
         self.format = description["format"]
         self._records = description.get("records") or ""
-        self._charset = description.get("charset") or "utf-8"
+        self.charset = description.get("charset") or "utf-8"
+        self.delimiter = "\t" if self.format == "tsv" else ","
 
     def __repr__(self) -> str:
         return f"<input {self.name!r} ({self.format}): use .df(), .rows(), .json(), .text() or .bytes()>"
@@ -38,12 +38,12 @@ class Input:
         from sluis import dataframes
 
         if self.format == "table":
-            return dataframes.apply_options(dataframes.from_table(self._columns()), options)
+            return dataframes.apply_options(dataframes.from_table(table.load(self.path)), options)
         if self.format in _JSON_FORMATS:
             return dataframes.apply_options(dataframes.from_rows(self.rows()), options)
-        defaults = {"encoding": self._charset}
+        defaults = {"encoding": self.charset}
         if "delimiter" not in options:
-            defaults["sep"] = self._delimiter()
+            defaults["sep"] = self.delimiter
         try:
             return pd.read_csv(self.path, **(defaults | options))
         except pd.errors.EmptyDataError:
@@ -52,10 +52,10 @@ class Input:
     def rows(self) -> list[dict[str, Any]]:
         """A dict for each row. Cells of delimited text stay text."""
         if self.format == "table":
-            return table.to_rows(self._columns())
+            return table.to_rows(table.load(self.path))
         if self.format in _JSON_FORMATS:
             return records.from_json(records.follow_pointer(self.json(), self._records))
-        return records.from_delimited(self.text(), self._delimiter())
+        return records.from_delimited(self.text(), self.delimiter)
 
     def json(self) -> Any:
         """The whole parsed document; for tabular formats, the rows."""
@@ -68,8 +68,8 @@ class Input:
     def text(self) -> str:
         """The content, decoded, without a byte order mark. A SQL result gives CSV."""
         if self.format == "table":
-            return table.to_csv(self._columns())
-        return self.bytes().decode(self._charset).removeprefix("\ufeff")
+            return table.to_csv(table.load(self.path))
+        return self.bytes().decode(self.charset).removeprefix("\ufeff")
 
     def bytes(self) -> builtins.bytes:
         """The content as it was fetched. A SQL result gives CSV."""
@@ -77,14 +77,6 @@ class Input:
             return self.text().encode("utf-8", table.UNDECODABLE)
         with open(self.path, "rb") as file:
             return file.read()
-
-    def _delimiter(self) -> str:
-        return "\t" if self.format == "tsv" else ","
-
-    def _columns(self) -> list[table.Column]:
-        # Mapped, because a copy would count against the run's memory and the bundle doesn't.
-        with open(self.path, "rb") as file:
-            return table.parse(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
 
 
 class Inputs(Mapping[str, Input]):

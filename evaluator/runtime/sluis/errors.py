@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from types import FrameType
 
 from sluis import hints, layout, script
+from sluis.failures import RunError
 from sluis.results import to_json
 
 # A character takes at most 6 bytes of JSON, so together these fit the 65536 bytes of an ERROR frame.
@@ -21,12 +22,15 @@ def describe_exception(error: BaseException) -> bytes:
     _keep_own_frames(summary)
     line = worker_line or _last_script_line(summary.stack)
     message = _message(error)
+    if isinstance(error, RunError):
+        trace = "".join(summary.format()) if summary.stack else ""
+        return _encode(type(error).__name__, message, error.line or line, trace, error.hint)
     if isinstance(error, SyntaxError) and error.filename == script.current_name():
         line, message = error.lineno, error.msg
     return _encode(type(error).__name__, message, line, "".join(summary.format()), hints.for_error(error))
 
 
-def describe_deadline(interrupted: FrameType | None) -> bytes:
+def describe_deadline(interrupted: FrameType | None, hint: str) -> bytes:
     """Where the script is now; if its main thread has ended, where one of its other threads is."""
     stack = traceback.StackSummary()
     for frame in filter(None, (interrupted, *sys._current_frames().values())):
@@ -35,7 +39,7 @@ def describe_deadline(interrupted: FrameType | None) -> bytes:
             break
     stack.reverse()
     text = "".join(["Traceback (most recent call last):\n", *stack.format()]) if stack else ""
-    return _encode("TimeoutError", "the run's time is up", _last_script_line(stack), text, hints.DEADLINE)
+    return _encode("TimeoutError", "the run's time is up", _last_script_line(stack), text, hint)
 
 
 def _message(error: BaseException) -> str:
@@ -47,12 +51,12 @@ def _message(error: BaseException) -> str:
         return "<the exception's str() failed>"
 
 
-def _is_own(filename: str) -> bool:
+def is_own(filename: str) -> bool:
     return filename.startswith((os.path.dirname(layout.SCRIPT) + "/", layout.WORKSPACE + "/"))
 
 
 def _own_frames(stack: Iterable[traceback.FrameSummary]) -> traceback.StackSummary:
-    return traceback.StackSummary.from_list([frame for frame in stack if _is_own(frame.filename)])
+    return traceback.StackSummary.from_list([frame for frame in stack if is_own(frame.filename)])
 
 
 def _last_script_line(stack: traceback.StackSummary) -> int | None:
@@ -80,7 +84,7 @@ def _trim_worker_traceback(error: BaseException) -> int | None:
     text = getattr(remote, "tb", None)
     if not type(remote).__name__.endswith("RemoteTraceback") or not isinstance(text, str):
         return None
-    vars(remote)["tb"] = _FRAME_IN_TEXT.sub(lambda frame: frame[0] if _is_own(frame[1]) else "", text)
+    vars(remote)["tb"] = _FRAME_IN_TEXT.sub(lambda frame: frame[0] if is_own(frame[1]) else "", text)
     lines = [
         int(line) for filename, line in _FRAME_IN_TEXT.findall(text) if filename == script.current_name()
     ]

@@ -11,8 +11,10 @@ from collections.abc import Callable
 from types import FrameType
 from typing import NoReturn
 
-from sluis import environment, errors, figures, layout, rehearsal, results, script, session, shutdown
-from sluis.channel import IS_KEPT, Channel
+from sluis import environment, errors, figures, hints, layout, rehearsal, results, script, session, shutdown
+from sluis.channel import HAS_OPTIONS, IS_KEPT, Channel
+from sluis.failures import RunError
+from sluis.options import RunOptions
 
 # Rehearsing pandas costs several times what the fork did. An evaluator that has waited this long belongs to
 # a pool with time to spare; under load, scripts arrive sooner and no time goes to it.
@@ -27,6 +29,7 @@ class Job:
         self._flags = 0
         self._earlier_result: session.EarlierResult | None = None
         self._can_be_interrupted = False
+        self._options: RunOptions | None = None
 
     def serve(self, rehearse: bool, greeting: bytes = b"") -> NoReturn:
         """Never returns to the template's code, whatever goes wrong."""
@@ -72,6 +75,9 @@ class Job:
 
     def _run_in_session(self) -> None:
         self._exit_code = 0
+        if self._options:
+            self._attempt(self._options.restore_environment)
+            self._options = None
         self._earlier_result = session.EarlierResult(self._namespace)
         self._attempt(session.begin_run)
         self._can_be_interrupted = True
@@ -85,7 +91,12 @@ class Job:
         source = script.read(layout.SCRIPT)
         if self._earlier_result:
             session.name_script(source)
-        script.run(source, self._namespace, self._earlier_result.watch if self._earlier_result else None)
+        adapt = self._earlier_result.watch if self._earlier_result else None
+        if self._flags & HAS_OPTIONS:
+            self._options = RunOptions()
+            self._options.run(source, self._namespace, adapt)
+        else:
+            script.run(source, self._namespace, adapt)
 
     def _send_figures_and_result(self) -> None:
         if self._channel.is_ours():
@@ -95,7 +106,7 @@ class Job:
 
     def _send_result(self) -> None:
         is_stale = self._earlier_result is not None and self._earlier_result.is_all_there_is()
-        value = script.take_value(self._namespace, ignore_variable=is_stale)
+        value = (self._options or script).take_value(self._namespace, ignore_variable=is_stale)
         if value is not None and (encoded := results.encode(value)) != b"null":
             self._channel.send_result(encoded)
 
@@ -136,19 +147,26 @@ class Job:
             self._interrupt(frame)
             return
         try:
-            self._channel.send_error(errors.describe_deadline(frame))
+            self._channel.send_error(self._describe_deadline(frame))
             self._channel.send_exit(1)
         finally:
             os._exit(1)
 
+    def _describe_deadline(self, frame: FrameType | None) -> bytes:
+        return errors.describe_deadline(
+            frame, self._options.deadline_hint if self._options else hints.DEADLINE
+        )
+
     def _interrupt(self, frame: FrameType | None) -> None:
         if self._can_be_interrupted:
             self._can_be_interrupted = False
-            self._channel.send_error(errors.describe_deadline(frame))
+            self._channel.send_error(self._describe_deadline(frame))
             raise session.Interrupted
 
 
 def _exit_code_for(error: BaseException) -> int:
+    if isinstance(error, RunError):
+        return error.exit_code
     if not isinstance(error, SystemExit):
         return 1
     if error.code is None:

@@ -173,14 +173,19 @@ def _from_pandas(value: Any, depth: int) -> Any:
     return NotImplemented
 
 
-def _records(frame: Any, depth: int) -> list[dict[str, Any]]:
+def columns_of(frame: Any, depth: int = 0) -> dict[str, list[Any]]:
     """Column by column, since a row of mixed dtypes would be cast to one of them."""
     labelled = _index_columns(frame.index) + list(frame.items())
     names = distinct([_column_name(label) for label, _ in labelled])
     columns = [_array(column.tolist(), _deeper(depth)) for _, column in labelled]
+    return dict(zip(names, columns, strict=True))
+
+
+def _records(frame: Any, depth: int) -> list[dict[str, Any]]:
+    columns = columns_of(frame, depth)
     if not columns:
         return [{} for _ in range(len(frame))]
-    return list(map(dict, map(zip, itertools.repeat(names), zip(*columns, strict=True))))
+    return list(map(dict, map(zip, itertools.repeat(list(columns)), zip(*columns.values(), strict=True))))
 
 
 def _index_columns(index: Any) -> list[tuple[Any, Any]]:

@@ -16,6 +16,10 @@ from sluis.bundle import inputs
 _FINAL_VALUE = "<final value>"
 _READ_BYTES = 65536
 
+# Changes a tree in place. A compiler applies it after any checks of its own.
+Adapter = Callable[[ast.Module], ast.Module]
+Compiler = Callable[[ast.Module, Adapter], types.CodeType]
+
 # What tracebacks call the script, if not layout.SCRIPT.
 filename: str | None = None
 
@@ -57,11 +61,17 @@ def current_name() -> str:
     return filename or layout.SCRIPT
 
 
+def compile_tree(tree: ast.Module, finish: Adapter) -> types.CodeType:
+    return compile(finish(tree), current_name(), "exec", dont_inherit=True)
+
+
 def run(
-    source: bytes, namespace: dict[str, Any], adapt: Callable[[ast.Module], ast.Module] | None = None
+    source: bytes, namespace: dict[str, Any], adapt: Adapter | None = None, compiler: Compiler = compile_tree
 ) -> None:
     namespace.pop(_FINAL_VALUE, None)
-    exec(_compile(source, adapt), namespace)
+    tree = compile(source, current_name(), "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    assert isinstance(tree, ast.Module)
+    exec(compiler(tree, lambda checked: _keep_final_value(adapt(checked) if adapt else checked)), namespace)
 
 
 def take_value(namespace: dict[str, Any], ignore_variable: bool = False) -> object:
@@ -70,10 +80,7 @@ def take_value(namespace: dict[str, Any], ignore_variable: bool = False) -> obje
     return namespace.get("result") if value is None and not ignore_variable else value
 
 
-def _compile(source: bytes, adapt: Callable[[ast.Module], ast.Module] | None) -> types.CodeType:
-    tree = compile(source, current_name(), "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-    assert isinstance(tree, ast.Module)
-    tree = adapt(tree) if adapt else tree
+def _keep_final_value(tree: ast.Module) -> ast.Module:
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         place: dict[str, Any] = {
             "lineno": last.lineno,
@@ -82,4 +89,4 @@ def _compile(source: bytes, adapt: Callable[[ast.Module], ast.Module] | None) ->
             "end_col_offset": last.end_col_offset,
         }
         tree.body[-1] = ast.Assign([ast.Name(_FINAL_VALUE, ast.Store(), **place)], last.value, **place)
-    return compile(tree, current_name(), "exec", dont_inherit=True)
+    return tree

@@ -12,6 +12,7 @@ A text or blob cell's value is its length; its bytes are next in the heap, follo
 """
 
 import itertools
+import mmap
 import re
 import struct
 from collections.abc import Iterator
@@ -102,6 +103,12 @@ class _Cursor:
         return str(self.field(self.number()), "utf-8", "replace")
 
 
+def load(path: str) -> list[Column]:
+    # Mapped, because a copy would count against the run's memory and the bundle doesn't.
+    with open(path, "rb") as file:
+        return parse(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+
+
 def parse(data: memoryview) -> list[Column]:
     """Finds each column's chunks. The cells stay where they are until they are asked for."""
     cursor = _Cursor(data)
@@ -120,17 +127,21 @@ def parse(data: memoryview) -> list[Column]:
 
 def to_rows(columns: list[Column]) -> list[dict[str, Any]]:
     names = [column.name for column in columns]
-    return list(map(dict, map(zip, itertools.repeat(names), _tuples(columns))))
+    return list(map(dict, map(zip, itertools.repeat(names), tuples(columns))))
 
 
 def to_csv(columns: list[Column]) -> str:
+    return "".join(csv_lines(columns))
+
+
+def csv_lines(columns: list[Column]) -> Iterator[str]:
     """NULL becomes an empty cell, the empty string "", and a blob hexadecimal.
 
     The csv module can't tell the first two apart, and on Python 3.10 it refuses a NUL.
     """
-    lines = itertools.chain([tuple(column.name for column in columns)], _tuples(columns))
+    lines = itertools.chain([tuple(column.name for column in columns)], tuples(columns))
     # A blank line would be skipped by most readers, so a row of one NULL is quoted after all.
-    return "".join((",".join(map(_csv_cell, line)) or '""') + "\n" for line in lines)
+    return ((",".join(map(_csv_cell, line)) or '""') + "\n" for line in lines)
 
 
 def _csv_cell(cell: object) -> str:
@@ -143,5 +154,5 @@ def _csv_cell(cell: object) -> str:
     return '"' + cell.replace('"', '""') + '"'
 
 
-def _tuples(columns: list[Column]) -> Iterator[tuple[Any, ...]]:
+def tuples(columns: list[Column]) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.cells() for column in columns), strict=True)

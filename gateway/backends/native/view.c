@@ -42,11 +42,11 @@ static const char *const system_paths[] = {
 };
 
 static const char *const programs[] = {
-    "awk",     "basename", "bash",  "cat",    "chmod", "cp",    "cut",    "date",   "diff",  "dirname",
-    "du",      "echo",     "env",   "false",  "find",  "grep",  "gunzip", "gzip",   "head",  "id",
-    "ln",      "ls",       "mkdir", "mktemp", "mv",    "nproc", "paste",  "printf", "pwd",   "rm",
-    "rmdir",   "sed",      "seq",   "sh",     "sleep", "sort",  "tail",   "tar",    "tee",   "test",
-    "timeout", "touch",    "tr",    "true",   "uname", "uniq",  "wc",     "which",  "xargs",
+    "awk",  "basename", "bash",  "cat",   "chmod",  "cp",    "cut",   "date",   "diff",   "dirname",
+    "dot",  "du",       "echo",  "env",   "false",  "find",  "grep",  "gunzip", "gzip",   "head",
+    "id",   "ln",       "ls",    "mkdir", "mktemp", "mv",    "nproc", "paste",  "printf", "pwd",
+    "rm",   "rmdir",    "sed",   "seq",   "sh",     "sleep", "sort",  "tail",   "tar",    "tee",
+    "test", "timeout",  "touch", "tr",    "true",   "uname", "uniq",  "wc",     "which",  "xargs",
 };
 
 /* The evaluator's own places. The host's files may lie beneath the scratch ones, but may cover none. */
