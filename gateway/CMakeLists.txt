@@ -24,7 +24,7 @@ sluis_library(sluis_sessions run/sessions sluis_run)
 # These two call each other, deeper than one more pass of the linker resolves.
 set_target_properties(sluis_run PROPERTIES LINK_INTERFACE_MULTIPLICITY 3)
 sluis_library(sluis_api api sluis_run PkgConfig::MICROHTTPD)
-sluis_library(sluis_rest rest sluis_api)
+add_subdirectory(rest)
 add_subdirectory(doctor)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)

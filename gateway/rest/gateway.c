@@ -1,7 +1,16 @@
-/* The routes that are about the gateway and the credential: sources, info, tokens and health. */
+/* The routes that are about the gateway and the credential: sources, info, tokens, health, OpenAPI. */
 #include "gateway/rest/rest.h"
 #include "gateway/run/tokens.h"
 #include "gateway/state/ledger.h"
+
+#include <string.h>
+
+extern const char rest_openapi_json[];
+__asm__(".pushsection .rodata\n"
+        "rest_openapi_json:\n"
+        ".incbin \"" OPENAPI_PATH "\"\n"
+        ".byte 0\n"
+        ".popsection");
 
 static int get_sources(struct api *api, struct http_exchange *exchange)
 {
@@ -69,6 +78,13 @@ static int get_readiness(struct api *api, struct http_exchange *exchange)
                        "Evaluators can't be made just now. The gateway's log has the cause.");
 }
 
+static int get_openapi(struct api *api, struct http_exchange *exchange)
+{
+    (void)api;
+    http_respond(exchange, 200, "application/json", rest_openapi_json, strlen(rest_openapi_json), free, NULL);
+    return 0;
+}
+
 static const struct route routes[] = {
     {"GET", "/v1/sources", .answer = get_sources},
     {"GET", "/v1/info", .answer = get_info},
@@ -76,6 +92,7 @@ static const struct route routes[] = {
     {"DELETE", "/v1/tokens/*", delete_token, .is_for_minting = true},
     {"GET", "/healthz", get_health, .is_open = true},
     {"GET", "/readyz", get_readiness, .is_open = true},
+    {"GET", "/openapi.json", get_openapi, .is_open = true},
 };
 
 const struct door rest_gateway_door = {routes, .route_count = ARRAY_LEN(routes)};
