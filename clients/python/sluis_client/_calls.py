@@ -1,0 +1,116 @@
+"""Each operation once, as a Call. The sync and async classes make their methods from these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, TypedDict
+from urllib.parse import quote
+
+from ._replies import Info, R, ReturnedFile, Run, SessionInfo, Source, Token, WorkspaceFile, decode
+from ._wire import Call, parse_json
+from .inputs import Input
+
+Keep = Literal["variables", "files"]
+
+
+class Limits(TypedDict, total=False):
+    """What a run may ask for, up to `Info.max_limits`."""
+
+    timeout_ms: int
+    fetch_timeout_ms: int
+    memory_mb: int
+    stdout_bytes: int
+    stderr_bytes: int
+    result_bytes: int
+    files_mb: int
+
+
+def _one(kind: type[R]) -> Callable[[bytes], R]:
+    return lambda body: decode(kind, parse_json(body))
+
+
+def _many(kind: type[R], name: str) -> Callable[[bytes], list[R]]:
+    return lambda body: [decode(kind, item) for item in parse_json(body)[name]]
+
+
+def _nothing(body: bytes) -> None:
+    return None
+
+
+def _segment(text: str) -> str:
+    # httpx resolves dot segments, so a file named by a model could otherwise reach another route.
+    return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
+
+
+class Calls:
+    def __init__(self, session_id: str | None = None) -> None:
+        self._session_id = session_id
+        self._session_path = f"/v1/sessions/{_segment(session_id or '')}"
+
+    def run(
+        self,
+        code: str,
+        inputs: Mapping[str, Input] | None = None,
+        *,
+        language: Literal["python", "bash", "sqlite", "dot"] = "python",
+        limits: Limits | None = None,
+        agent_id: str | None = None,
+    ) -> Call[Run]:
+        """Fetches the inputs and runs the code. Code that fails raises nothing: see `Run.status`."""
+        body = {
+            "code": code,
+            "inputs": inputs,
+            "language": language,
+            "limits": limits,
+            "agent_id": agent_id,
+            "session_id": self._session_id,
+        }
+        return Call("POST", "/v1/runs", _one(Run), body, is_run=True)
+
+    def download(self, file: ReturnedFile) -> Call[bytes]:
+        """The content of one of `Run.files`. The gateway keeps it for at most 15 minutes."""
+        return Call("GET", file.url, bytes)
+
+    def sources(self) -> Call[list[Source]]:
+        """The tables, queries and endpoints that this credential may use."""
+        return Call("GET", "/v1/sources", _many(Source, "sources"))
+
+    def info(self) -> Call[Info]:
+        """The gateway's version, isolation and packages, and this credential's limits."""
+        return Call("GET", "/v1/info", _one(Info))
+
+    def mint_token(self, *, sources: Sequence[str] | None = None, ttl_s: int | None = None) -> Call[Token]:
+        """A credential for one conversation, by default with all the key's sources. Needs a minting key."""
+        return Call("POST", "/v1/tokens", _one(Token), {"sources": sources, "ttl_s": ttl_s})
+
+    def revoke_token(self, token_id: str) -> Call[None]:
+        """Ends a token and its sessions. Needs the key that minted it."""
+        return Call("DELETE", f"/v1/tokens/{_segment(token_id)}", _nothing)
+
+    def open_session(self, keep: Keep, ttl_s: int | None) -> Call[SessionInfo]:
+        return Call("POST", "/v1/sessions", _one(SessionInfo), {"keep": keep, "ttl_s": ttl_s})
+
+    def session_info(self) -> Call[SessionInfo]:
+        """What the session keeps, and when it expires."""
+        return Call("GET", self._session_path, _one(SessionInfo))
+
+    def close_session(self) -> Call[None]:
+        return Call("DELETE", self._session_path, _nothing)
+
+    def list_files(self) -> Call[list[WorkspaceFile]]:
+        """Every file of the workspace, in subfolders too."""
+        return Call("GET", f"{self._session_path}/files", _many(WorkspaceFile, "files"))
+
+    def read_file(self, path: str) -> Call[bytes]:
+        """The content of a file of the workspace."""
+        return Call("GET", self._file_path(path), bytes)
+
+    def write_file(self, path: str, content: bytes | str) -> Call[None]:
+        """Creates or replaces a file of the workspace. Text is written as UTF-8."""
+        body = content.encode() if isinstance(content, str) else content
+        return Call("PUT", self._file_path(path), _nothing, body)
+
+    def delete_file(self, path: str) -> Call[None]:
+        """Deletes a file of the workspace."""
+        return Call("DELETE", self._file_path(path), _nothing)
+
+    def _file_path(self, path: str) -> str:
+        return f"{self._session_path}/files/" + "/".join(map(_segment, path.split("/")))
