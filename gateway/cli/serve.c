@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "gateway/base/wait.h"
+#include "gateway/e2b/e2b.h"
 #include "gateway/rest/rest.h"
 
 #include <poll.h>
@@ -17,10 +18,8 @@ enum {
 };
 
 static const struct door *const doors[] = {
-    &rest_runs_door,
-    &rest_sessions_door,
-    &rest_gateway_door,
-    NULL,
+    &rest_runs_door, &rest_sessions_door, &rest_gateway_door, &e2b_sandboxes_door,
+    &e2b_code_door,  &e2b_files_door,     &e2b_unserved_door, NULL,
 };
 
 static bool await_signal(int signal_fd, uint64_t ms)

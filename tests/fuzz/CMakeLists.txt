@@ -24,6 +24,7 @@ file(GLOB parsers CONFIGURE_DEPENDS
 list(FILTER parsers EXCLUDE REGEX
   "/(landlock|privileges|usage|child|run/(bundle|flow|inputs|pipeline|record|slots|tokens))\\.c$")
 foreach(name
+    e2b/multipart e2b/paths
     api/browser_guard guard/order guard/protocol/messages guard/pump guard/spec sources/staged_input
     sources/http/content_type sources/http/endpoint sources/http/escapes sources/http/inflater
     sources/http/redactor sources/http/url
