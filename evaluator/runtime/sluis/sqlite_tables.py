@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sluis import table
 from sluis.bundle import Input
 
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 512
 _MAX_PARAMETERS = 999
 _INT64 = range(-(2**63), 2**63)
 # No plus sign, leading zero or bare exponent: +31, 007 and 12E3 are codes.
@@ -194,31 +194,37 @@ def _from_text(source: Input) -> _Contents:
     for batch in _column_batches(source):
         for kinds, cells in zip(possible, batch, strict=True):
             if kinds:
-                _rule_out(kinds, set(cells) - {""})
+                _rule_out(kinds, list(filter(None, cells)))
     types = ["TEXT" if not kinds or "EMPTY" in kinds else min(kinds) for kinds in possible]
     return _Contents(names, types, itertools.chain.from_iterable(_typed_batches(source, types)))
 
 
-def _rule_out(kinds: set[str], cells: set[str]) -> None:
+def _rule_out(kinds: set[str], cells: list[str]) -> None:
     if not cells:
         return
     kinds.discard("EMPTY")
-    longest = max(map(len, cells))
-    if not all(map(_INTEGER.fullmatch, cells)):
+    if not _all_match(_INTEGER, cells):
         kinds.discard("INTEGER")
-    elif longest <= 15:
+    elif max(map(len, cells)) <= 15:
         return
     elif not all(int(cell) in _INT64 for cell in cells):
         kinds.discard("INTEGER")
-    if not all(map(_REAL.fullmatch, cells)):
+    if not _all_match(_REAL, cells):
         kinds.discard("REAL")
 
 
+def _all_match(pattern: re.Pattern[str], cells: list[str]) -> bool:
+    """In one match, which is several times quicker than one for each cell."""
+    text = ",".join(cells) + ","
+    return text.count(",") == len(cells) and bool(re.fullmatch(f"(?:(?:{pattern.pattern}),)*", text))
+
+
 def _typed_batches(source: Input, types: list[str]) -> Iterator[Iterable[Sequence[Any]]]:
-    converters = [{"INTEGER": int, "REAL": float, "TEXT": str}[kind] for kind in types]
+    # SQLite converts integers itself, but may round a real differently.
+    converters = [float if kind == "REAL" else str for kind in types]
     for batch in _column_batches(source):
         columns = [
-            [convert(cell) if cell else None for cell in cells] if "" in cells else map(convert, cells)
+            [convert(cell) if cell else None for cell in cells] if convert is float or "" in cells else cells
             for convert, cells in zip(converters, batch, strict=True)
         ]
         yield zip(*columns, strict=True)
