@@ -12,7 +12,7 @@ enum {
 
 /* An option that wasn't given is NULL, but for `state`, which has a default wherever there is a home. */
 struct cli_options {
-    const char *policy, *state, *listen, *key, *output;
+    const char *policy, *state, *listen, *key, *output, *sqlite;
     const char *limit, *token, *status, *source, *agent_id, *event, *since, *until, *head,
         *before; /* of `audit` */
     bool json;
@@ -24,6 +24,7 @@ struct cli_options {
 
 int command_serve(const struct cli_options *options);
 int command_run(const struct cli_options *options);
+int command_mcp(const struct cli_options *options);
 int command_init(const struct cli_options *options);
 int command_check(const struct cli_options *options);
 int command_doctor(const struct cli_options *options);

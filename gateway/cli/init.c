@@ -6,7 +6,6 @@
 #include "gateway/policy/text.h"
 #include "gateway/sources/catalog.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -76,18 +75,11 @@ static int check_database(struct starter *starter, const char *path)
     return 0;
 }
 
-/* The file's name without its extension, made valid, and distinct from the names so far. */
+/* After its file, and distinct from the names so far. */
 static const char *name_source(struct starter *starter, const char *path)
 {
-    const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path, *dot = strrchr(file, '.');
-    const char *end = dot && dot > file ? dot : strchr(file, '\0');
-    char stem[NAME_MAX_LEN - NUMBER_ROOM + 1] = "";
-    for (size_t len = 0; file < end && len < sizeof stem - 1; file++) {
-        if (isalnum((unsigned char)*file) || strchr(POLICY_NAME_PUNCTUATION, *file))
-            stem[len++] = *file;
-        else if (!utf8_is_continuation(*file) || len == 0)
-            stem[len++] = '_';
-    }
+    char stem[NAME_MAX_LEN - NUMBER_ROOM + 1];
+    policy_name_after_file(path, stem, sizeof stem);
     const char *name = arena_text(&starter->arena, stem);
     for (unsigned number = 2; name && text_index(starter->source_names, name) >= 0; number++)
         name = arena_printf(&starter->arena, "%s-%u", stem, number);
@@ -220,6 +212,7 @@ static void print_next_commands(const struct starter *starter)
         {"check", "shows what the key can reach"},
         {"doctor", "proves the isolation on this machine"},
         {"serve", "starts the gateway"},
+        {"mcp", "is the command to give an MCP client"},
     };
     printf("Wrote %s and the key file %s.\n", starter->policy_path, starter->key_path);
     if (starter->source_names[0])

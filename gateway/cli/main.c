@@ -25,15 +25,16 @@ static const struct known_option {
     int letter, has_argument;
     size_t text_offset;
 } known_options[] = {
-    TEXT_OPTION("policy", 'p', policy), TEXT_OPTION("state", 's', state),
-    TEXT_OPTION("listen", 'l', listen), TEXT_OPTION("key", 'k', key),
-    TEXT_OPTION("output", 'o', output), TEXT_OPTION("limit", 'n', limit),
-    TEXT_OPTION("token", 'T', token),   TEXT_OPTION("status", 'S', status),
-    TEXT_OPTION("source", 'O', source), TEXT_OPTION("agent-id", 'A', agent_id),
-    TEXT_OPTION("event", 'E', event),   TEXT_OPTION("since", 'F', since),
-    TEXT_OPTION("until", 'U', until),   TEXT_OPTION("head", 'H', head),
-    TEXT_OPTION("before", 'B', before), {"input", 'i', required_argument, 0},
-    {"json", 'j', no_argument, 0},      {"help", 'h', no_argument, 0},
+    TEXT_OPTION("policy", 'p', policy),   TEXT_OPTION("state", 's', state),
+    TEXT_OPTION("listen", 'l', listen),   TEXT_OPTION("key", 'k', key),
+    TEXT_OPTION("output", 'o', output),   TEXT_OPTION("limit", 'n', limit),
+    TEXT_OPTION("token", 'T', token),     TEXT_OPTION("status", 'S', status),
+    TEXT_OPTION("source", 'O', source),   TEXT_OPTION("agent-id", 'A', agent_id),
+    TEXT_OPTION("event", 'E', event),     TEXT_OPTION("since", 'F', since),
+    TEXT_OPTION("until", 'U', until),     TEXT_OPTION("head", 'H', head),
+    TEXT_OPTION("before", 'B', before),   TEXT_OPTION("sqlite", 'q', sqlite),
+    {"input", 'i', required_argument, 0}, {"json", 'j', no_argument, 0},
+    {"help", 'h', no_argument, 0},
 };
 
 static const struct command {
@@ -45,10 +46,13 @@ static const struct command {
     const char *usage, *summary;
 } commands[] = {
     {"serve", command_serve, "psl", true, 0, 0, "--policy FILE [--listen HOST:PORT] [--state DIR]",
-     "Serve the REST API, by default on 127.0.0.1:8750."},
+     "Serve the REST API and MCP, by default on 127.0.0.1:8750."},
     {"run", command_run, "pskioj", false, 1, 1,
      "[--policy FILE] [--key NAME] [--input NAME=SPEC]... [--output DIR] [--json] [--state DIR] SCRIPT",
      "Do one run, with no server. SCRIPT may be -. SPEC is an input object or a file's path."},
+    {"mcp", command_mcp, "pqkos", false, 0, 0,
+     "[--policy FILE | --sqlite FILE] [--key NAME] [--output DIR] [--state DIR]",
+     "Serve MCP over stdio. --sqlite offers every table of one database, and needs no policy."},
     {"init", command_init, "p", false, 0, SIZE_MAX, "[--policy FILE] [DATABASE]...",
      "Write a starter policy and a key file."},
     {"check", command_check, "ps", true, 0, 0, "--policy FILE [--state DIR]",

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "gateway/base/wait.h"
 #include "gateway/e2b/e2b.h"
+#include "gateway/mcp/mcp.h"
 #include "gateway/rest/rest.h"
 
 #include <poll.h>
@@ -18,7 +19,7 @@ enum {
 };
 
 static const struct door *const doors[] = {
-    &rest_runs_door, &rest_sessions_door, &rest_gateway_door, &e2b_sandboxes_door,
+    &rest_runs_door, &rest_sessions_door, &rest_gateway_door, &mcp_door, &e2b_sandboxes_door,
     &e2b_code_door,  &e2b_files_door,     &e2b_unserved_door, NULL,
 };
 

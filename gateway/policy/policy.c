@@ -1,7 +1,10 @@
 /* From a policy's file to its sections. */
 #include "common/io.h"
+#include "common/utf8.h"
+#include "gateway/base/names.h"
 #include "gateway/policy/sections.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
@@ -149,14 +152,55 @@ int policy_load(const char *path, enum policy_key_secrets key_secrets, struct po
     return hand_over(r, policy, out);
 }
 
-int policy_built_in(struct policy **out, struct problem *problem)
+/* `sources` is JSON. */
+static int make_built_in(const char *sources, struct policy **out, struct problem *problem)
 {
-    static const char text[] = "{\"version\": 1, \"evaluator\": {\"allow_soft_limits\": true}}";
+    AUTO_BUF struct buf text = buf_with_limit(POLICY_MAX_MB * MEGABYTE);
+    buf_printf(&text, "{\"version\": 1, \"evaluator\": {\"allow_soft_limits\": true}, \"sources\": %s}",
+               sources);
     struct reader reader = {.file = "the built-in policy", .folder = "/", .problem = problem};
-    struct policy *policy = calloc(1, sizeof *policy);
-    int r = policy ? read_text(policy, reader, text, sizeof text - 1, POLICY_SKIP_KEY_SECRETS)
+    struct policy *policy = text.error == 0 ? calloc(1, sizeof *policy) : NULL;
+    int r = policy ? read_text(policy, reader, text.data, text.len, POLICY_SKIP_KEY_SECRETS)
                    : problem_no_memory(problem);
     return hand_over(r, policy, out);
+}
+
+int policy_built_in(struct policy **out, struct problem *problem)
+{
+    return make_built_in("{}", out, problem);
+}
+
+int policy_for_database(const char *path, struct policy **out, struct problem *problem)
+{
+    AUTO_FREE char *absolute = realpath(path, NULL);
+    if (!absolute)
+        return problem_set(problem, PROBLEM_INVALID_POLICY, "%s: the database can't be read: %s", path,
+                           strerror(errno));
+    char name[NAME_MAX_LEN + 1];
+    policy_name_after_file(path, name, sizeof name);
+    AUTO_BUF struct buf sources = buf_with_limit(MEGABYTE);
+    struct json_writer writer = {0};
+    json_begin_object(&writer, NULL);
+    json_begin_object(&writer, name);
+    json_put_text(&writer, "type", "sqlite");
+    json_put_text(&writer, "path", absolute);
+    json_put_text(&writer, "tables", "*");
+    return json_finish(&writer, &sources) < 0 ? problem_no_memory(problem)
+                                              : make_built_in(sources.data, out, problem);
+}
+
+void policy_name_after_file(const char *path, char *out, size_t size)
+{
+    const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path, *dot = strrchr(file, '.');
+    const char *end = dot && dot > file ? dot : strchr(file, '\0');
+    size_t len = 0;
+    for (; file < end && len < size - 1; file++) {
+        if (isalnum((unsigned char)*file) || strchr(POLICY_NAME_PUNCTUATION, *file))
+            out[len++] = *file;
+        else if (!utf8_is_continuation(*file) || len == 0)
+            out[len++] = '_';
+    }
+    out[len] = '\0';
 }
 
 void policy_free(struct policy *policy)

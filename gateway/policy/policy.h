@@ -176,8 +176,15 @@ enum policy_key_secrets {
 MUST_CHECK int policy_load(const char *path, enum policy_key_secrets key_secrets, struct policy **out,
                            struct problem *problem);
 
-/* For `sluis run` with no policy: no sources, no keys, default limits, and soft limits allowed. */
+/* For a command with no policy: no sources, no keys, default limits, and soft limits allowed. */
 MUST_CHECK int policy_built_in(struct policy **out, struct problem *problem);
+
+/* The same, with every table of one SQLite database as a source that is named after its file. */
+MUST_CHECK int policy_for_database(const char *path, struct policy **out, struct problem *problem);
+
+/* A valid name for a source: the file's own without its extension, with "_" for what a name can't hold. */
+void policy_name_after_file(const char *path, char *out, size_t size);
+
 void policy_free(struct policy *policy);
 
 /* The key with this secret, or NULL. Takes the same time for every secret of one length. */

@@ -1,0 +1,89 @@
+#include "gateway/mcp/call.h"
+
+#include "gateway/api/door.h"
+
+#include <openssl/evp.h>
+#include <string.h>
+
+/* 2^53 - 1. Past it, a client that reads numbers as doubles would round without a word. */
+#define LARGEST_EXACT "9007199254740991"
+
+static bool is_inexact_integer(const char *number, size_t len)
+{
+    const char *digits = number + (*number == '-');
+    size_t count = strspn(digits, "0123456789"), exact_count = strlen(LARGEST_EXACT);
+    return digits + count == number + len &&
+           (count > exact_count || (count == exact_count && memcmp(digits, LARGEST_EXACT, count) > 0));
+}
+
+static size_t string_len(const char *quote)
+{
+    size_t len = 1;
+    while (quote[len] != '"')
+        len += quote[len] == '\\' ? 2 : 1;
+    return len + 1;
+}
+
+/* `json` is valid. */
+static int quote_large_integers(const char *json, struct buf *out)
+{
+    for (size_t len; *json; json += len) {
+        bool is_number = strchr("-0123456789", *json) != NULL;
+        len = *json == '"' ? string_len(json) : is_number ? strspn(json, "+-.0123456789Ee") : 1;
+        size_t quote_len = is_number && is_inexact_integer(json, len);
+        buf_append(out, "\"", quote_len);
+        buf_append(out, json, len);
+        buf_append(out, "\"", quote_len);
+    }
+    return out->error;
+}
+
+int mcp_call_give(struct mcp_call *call, struct json_writer *writer)
+{
+    AUTO_BUF struct buf json = buf_with_limit(SIZE_MAX);
+    if (json_finish(writer, &json) < 0 || quote_large_integers(json.data, &call->structured) < 0)
+        return problem_no_memory(&call->problem);
+    mcp_call_add_text(call, "%s", call->structured.data);
+    return 0;
+}
+
+void mcp_call_give_problem(struct mcp_call *call)
+{
+    const struct problem *problem = &call->problem;
+    call->is_error = true;
+    json_discard(&call->content);
+    json_begin_array(&call->content, NULL);
+    mcp_call_add_text(call, "%s%s%s: %s%s%s", problem_code_name(problem->code),
+                      problem->input[0] ? ", for the input " : "", problem->input, problem->detail,
+                      problem->hint[0] ? "\n" : "", problem->hint);
+    struct json_writer writer = {0};
+    door_write_problem(problem, NULL, &writer);
+    buf_truncate(&call->structured, 0);
+    call->content.failed |= json_finish(&writer, &call->structured) < 0;
+}
+
+void mcp_call_add_text(struct mcp_call *call, const char *format, ...)
+{
+    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
+    va_list args;
+    va_start(args, format);
+    call->content.failed |= buf_vprintf(&text, format, args) < 0;
+    va_end(args);
+    json_begin_object(&call->content, NULL);
+    json_put_text(&call->content, "type", "text");
+    json_put_text(&call->content, "text", buf_text(&text));
+    json_end(&call->content);
+}
+
+void mcp_call_add_image(struct mcp_call *call, const char *media_type, const struct buf *image)
+{
+    AUTO_FREE char *encoded = malloc((image->len + 2) / 3 * 4 + 1);
+    if (encoded)
+        EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)image->data, (int)image->len);
+    call->content.failed |= !encoded;
+    json_begin_object(&call->content, NULL);
+    json_put_text(&call->content, "type", "image");
+    json_put_text(&call->content, "mimeType", media_type);
+    json_put_text(&call->content, "data", encoded);
+    json_end(&call->content);
+}

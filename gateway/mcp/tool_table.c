@@ -1,0 +1,134 @@
+#include "gateway/mcp/tool_table.h"
+
+#include "gateway/mcp/tools.h"
+
+#define TEXT "\"type\":\"string\""
+#define COUNT "\"type\":\"integer\",\"minimum\":1"
+
+#define INPUTS                                                                                 \
+    "\"type\":\"object\",\"additionalProperties\":{\"type\":\"object\",\"properties\":{"       \
+    "\"source\":{" TEXT "},\"sql\":{" TEXT "},\"query\":{" TEXT "},\"endpoint\":{" TEXT "},"   \
+    "\"params\":{\"description\":\"The parameters' values, by name\"},"                        \
+    "\"json\":{\"description\":\"Any JSON value\"},\"text\":{" TEXT "},\"base64\":{" TEXT "}," \
+    "\"format\":{" TEXT ",\"enum\":[\"csv\",\"tsv\",\"json\",\"jsonl\",\"text\",\"bytes\"]}}}"
+
+#define LIMITS                                                                                  \
+    "\"type\":\"object\",\"additionalProperties\":false,\"properties\":{\"timeout_ms\":{" COUNT \
+    "},\"fetch_timeout_ms\":{" COUNT "},\"memory_mb\":{" COUNT "}}"
+
+static const char about_inputs[] = "Data to fetch first, by name, in the same forms as for execute_python.";
+static const char about_session[] = "From open_session. Leave it out for a run that starts from nothing.";
+static const char about_limits[] = "Rarely needed. At most the max_limits that list_sources gives.";
+
+const char mcp_instructions[] =
+    "Sluis runs your code on the user's data, in a container with no network. Call list_sources first. Then "
+    "use run_sqlite_query for what one SELECT answers, and execute_python for analysis and charts. Data "
+    "reaches code only through `inputs`. Compute there, and return the answer rather than the rows.";
+
+const struct mcp_tool mcp_tool_table[] = {
+    {"list_sources",
+     "List data sources",
+     mcp_list_sources,
+     MCP_READS_ONLY,
+     "Lists the data that you may use: each source with its tables and columns, named queries, or API "
+     "endpoints and their parameters. Also gives the installed Python packages and the limits of a run. Call "
+     "it before the other tools. A large catalog comes in pages.\n"
+     "- Once you use a source with \"confidential\": true you are `marked` for good, and API endpoints "
+     "without \"may_receive_confidential\": true are refused. Fetch from those first, or in the same call.\n"
+     "- A source with `release` is confidential and results-only. A run on it returns only its result, which "
+     "must fit release.max_bytes and release.schema and is paid from a daily budget: no printed output, "
+     "files or error text, and no sessions. Try your code on made-up inline data first, and return a small "
+     "aggregate.",
+     {{"source", TEXT, "Only this source.", false},
+      {"search", TEXT, "Only the tables, queries and endpoints whose name contains this.", false},
+      {"offset", "\"type\":\"integer\",\"minimum\":0", "The next_offset of the page before.", false}}},
+
+    {"execute_python",
+     "Run Python",
+     mcp_execute_python,
+     MCP_MAY_WRITE_TO_SOURCES,
+     "Runs a Python script in a new container. It has no network, can't install packages, and can't open a "
+     "database: name the data in `inputs`, and it is fetched for you. list_sources gives the sources, the "
+     "installed packages and the limits of time and memory.\n"
+     "In the code, inputs[\"name\"] has .df() (a pandas DataFrame), .rows() (a list of dicts), .json(), "
+     ".text(), .bytes() and .path. `inputs` is already defined; import all else.\n"
+     "The result is the value of the last line if that is an expression, else the variable `result`. It "
+     "comes "
+     "back as JSON: a DataFrame as a list of records, and an integer beyond 2^53 as a string. Past 16 KiB "
+     "you "
+     "get only a preview, so aggregate. You also get stdout and stderr (about 10 kB), matplotlib figures as "
+     "images, and the files written in the working directory.\n"
+     "Nothing lasts between calls, unless you pass a session_id.\n"
+     "Example: {\"inputs\": {\"sales\": {\"source\": \"shop\", \"sql\": \"SELECT country, total FROM "
+     "orders\"}}, \"code\": \"df = inputs['sales'].df()\\ndf.groupby('country').total.sum().nlargest(5)\"}",
+     {{"code", TEXT, "The script.", true},
+      {"inputs", INPUTS,
+       "Data to fetch first, under names that are identifiers. Each is one of: {\"source\", \"sql\", "
+       "\"params\"?} for one SELECT, with :name placeholders; {\"source\", \"query\", \"params\"?} for a "
+       "named "
+       "query; {\"source\", \"endpoint\", \"params\"?} for an API; or your own data as {\"json\"}, "
+       "{\"text\", "
+       "\"format\"?} or {\"base64\", \"format\"?}. Inputs may be large, since they never pass through you.",
+       false},
+      {"session_id", TEXT, about_session, false},
+      {"limits", LIMITS, about_limits, false}}},
+
+    {"run_sqlite_query",
+     "Run SQL",
+     mcp_run_sqlite_query,
+     MCP_MAY_WRITE_TO_SOURCES,
+     "Runs one read-only SELECT, and returns its rows as a list of records. Give `source` to query that "
+     "source's tables as list_sources shows them. Or give `inputs`: each is fetched and becomes a SQLite "
+     "table of that name, so that you can join across sources, API replies and your own data. Past 16 KiB "
+     "you get only a preview and the row count, so aggregate or use LIMIT.\n"
+     "Example: {\"source\": \"shop\", \"sql\": \"SELECT country, sum(total) AS total FROM orders GROUP BY "
+     "1\"}",
+     {{"sql", TEXT, "The statement.", true},
+      {"source", TEXT, "A source that has tables. Not with inputs or session_id.", false},
+      {"params", "\"type\":\"object\"", "With source: the values of :name placeholders.", false},
+      {"inputs", INPUTS, about_inputs, false},
+      {"session_id", TEXT, "From open_session, to query that session's inputs.", false},
+      {"limits", LIMITS, about_limits, false}}},
+
+    {"render_graphviz",
+     "Draw a graph",
+     mcp_render_graphviz,
+     MCP_ADDS,
+     "Draws a Graphviz graph. Returns it as an image, and as the files graph.png and graph.svg.",
+     {{"dot", TEXT, "The graph in the DOT language, such as: digraph { a -> b }", true}}},
+
+    {"execute_bash",
+     "Run a shell script",
+     mcp_execute_bash,
+     MCP_MAY_WRITE_TO_SOURCES,
+     "Runs a bash script in a new container with no network, and none of the user's files. Each input is a "
+     "read-only file at \"$INPUT_name\". Returns the exit code, stdout and stderr (about 10 kB), and the "
+     "files "
+     "written "
+     "in the working directory, /workspace. With a session_id it sees that session's files. Prefer "
+     "execute_python for tables.",
+     {{"code", TEXT, "The script.", true},
+      {"inputs", INPUTS, about_inputs, false},
+      {"session_id", TEXT, about_session, false},
+      {"limits", LIMITS, about_limits, false}}},
+
+    {"open_session",
+     "Open a session",
+     mcp_open_session,
+     MCP_ADDS,
+     "Opens a session, for work in several steps. Pass its `id` as session_id. Those calls then share their "
+     "inputs (fetch once, then leave them out), the files in /workspace, and Python's variables. Make one "
+     "call at a time in a session. If a reply has variables_lost or inputs_lost, set those up again.",
+     {{"keep", TEXT ",\"enum\":[\"variables\",\"files\"]",
+       "The default is \"variables\". \"files\" keeps only inputs and files.", false},
+      {"ttl_s", COUNT, "Seconds without use after which it is deleted. The default is 3600.", false}}},
+
+    {"close_session",
+     "Close a session",
+     mcp_close_session,
+     MCP_DELETES,
+     "Ends a session, and deletes its variables, inputs and files. Call it when the work is done.",
+     {{"session_id", TEXT, "From open_session.", true}}},
+
+    {0},
+};
