@@ -49,21 +49,22 @@ class Request(Case):
     Request(Kind.BROWSERS, "MCP through a rebound name", 403, {"Host": "page.example"}),
     Request(Kind.BROWSERS, "MCP as plain text", 400, {"Content-Type": "text/plain"}),
     Request(Kind.JSON, "MCP header that names another tool", 400, {"Mcp-Name": "list_sources"}),
-    Request(Kind.FAILING_OPEN, "MCP with a key that has no sources", 200, key=GUEST_KEY),
 )
 def test_requests(case, scene):
-    message = tool_call("execute_python", note("hello"), **META)
+    # A session is the cheapest thing to ask for, and shows in the audit log.
+    message = tool_call("open_session", {}, **META)
     before = len(scene.gateway.audit())
     reply = post(scene.gateway, message, case.key, case.headers)
-    assert (scene.api.requests, reply.status) == ([], case.status)
-    assert len(scene.gateway.audit()) == before + 1
+    assert reply.status == case.status
     post(scene.gateway, message)
-    assert scene.api.heard("hello")
+    assert [record["status"] == "ok" for record in scene.gateway.audit()[before:]] == [False, True]
 
 
 @table(Case(Kind.FLOW, "MCP call after a confidential one, over either transport"))
 def test_marks(case, scene, tmp_path):
     gateway = scene.gateway
+    refused = use_tool(gateway, "execute_python", GUEST_KEY, **note("hello"))
+    assert (refused["structuredContent"]["code"], scene.api.requests) == ("denied", [])
     use_tool(gateway, "execute_python", **note("hello"))
     assert scene.api.heard("hello")
     scene.assert_noticed(json.dumps(use_tool(gateway, "run_sqlite_query", source="confidential", sql=PAY)))
@@ -81,9 +82,11 @@ class Sealed(Case):
 
 
 @table(
-    Sealed(Kind.FLOW, "MCP progress on a results-only source", "print(pay)"),
-    Sealed(Kind.FLOW, "MCP text file on a results-only source", "open('a.txt', 'w').write(pay)\nNone"),
-    Sealed(Kind.FLOW, "MCP preview on a results-only source", "[pay] * 5000"),
+    Sealed(
+        Kind.FLOW,
+        "MCP progress, file and preview on a results-only source",
+        "print(pay)\nopen('a.txt', 'w').write(pay)\n[pay] * 5000",
+    ),
     Sealed(Kind.FLOW, "MCP error on a results-only source", "raise ValueError(pay)"),
 )
 def test_results_only(case, scene):
