@@ -212,7 +212,7 @@ def _missing_file(error: FileNotFoundError) -> str:
     if any(type(receiver).__name__ == "Popen" for receiver in _receivers(error)):
         return f"The sandbox has few programs, and {error.filename!r} isn't one. Do this step in Python."
     return (
-        "The working directory starts empty, and the host's files aren't visible. Data arrives as "
+        "The host's files aren't visible, and only a session keeps earlier files. Data arrives as "
         f"inputs[name], whose file is inputs[name].path. {_input_names(None)}"
     )
 
