@@ -9,6 +9,8 @@
 enum {
     /* Each holds a connection, and the server keeps 768 beyond those of runs. */
     MOST_WAITING = 256,
+    /* So that one credential can't leave the others no room. */
+    MOST_WAITING_FOR_ONE = MOST_WAITING / 2,
     CANCEL_CHECK_MS = 100
 };
 
@@ -16,7 +18,6 @@ static struct {
     pthread_mutex_t lock;
     pthread_cond_t has_moved;
     struct e2b_place *newest;
-    unsigned waiting;
 } queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .has_moved = PTHREAD_COND_INITIALIZER};
 
 static bool is_behind_another(const struct e2b_place *place)
@@ -28,12 +29,20 @@ static bool is_behind_another(const struct e2b_place *place)
     return false;
 }
 
+static bool has_room(const char *credential)
+{
+    unsigned all = 0, own = 0;
+    for (const struct e2b_place *each = queue.newest; each; each = each->next) {
+        all += each->is_waiting;
+        own += each->is_waiting && strcmp(each->credential, credential) == 0;
+    }
+    return all < MOST_WAITING && own < MOST_WAITING_FOR_ONE;
+}
+
 static void await_movement(void)
 {
     struct timespec until = clock_timespec(clock_deadline_ns(CANCEL_CHECK_MS));
-    queue.waiting++;
     pthread_cond_clockwait(&queue.has_moved, &queue.lock, CLOCK_MONOTONIC, &until);
-    queue.waiting--;
 }
 
 int e2b_queue_wait(struct e2b_place *place, struct http_exchange *exchange)
@@ -42,14 +51,20 @@ int e2b_queue_wait(struct e2b_place *place, struct http_exchange *exchange)
     struct pollfd cancel = {.fd = exchange->cancel_fd, .events = POLLIN};
     bool is_cancelled = false;
     pthread_mutex_lock(&queue.lock);
-    *place = (struct e2b_place){queue.newest, key->credential, e2b_sandbox_id(exchange)};
+    *place = (struct e2b_place){queue.newest, key->credential, e2b_sandbox_id(exchange), false};
     queue.newest = place;
-    while (!is_cancelled && queue.waiting < MOST_WAITING && is_behind_another(place)) {
+    bool is_refused = is_behind_another(place) && !has_room(key->credential);
+    place->is_waiting = true;
+    while (!is_refused && !is_cancelled && is_behind_another(place)) {
         await_movement();
         is_cancelled = poll(&cancel, 1, 0) > 0;
     }
+    place->is_waiting = false;
     pthread_mutex_unlock(&queue.lock);
-    return is_cancelled ? run_cancelled(&exchange->problem) : 0;
+    if (!is_refused)
+        return is_cancelled ? run_cancelled(&exchange->problem) : 0;
+    problem_set(&exchange->problem, PROBLEM_SESSION_BUSY, "The sandbox is busy, and too many calls wait.");
+    return problem_hint(&exchange->problem, "Send fewer at once.");
 }
 
 void e2b_queue_leave(struct e2b_place *place)

@@ -101,10 +101,11 @@ const struct mcp_tool mcp_tool_table[] = {
      "Run a shell script",
      mcp_execute_bash,
      MCP_MAY_WRITE_TO_SOURCES,
-     "Runs a bash script in a new container with no network, and none of the user's files. The input NAME is "
-     "the file \"$INPUT_NAME\", and a query's rows are CSV with a header. Returns the exit code, stdout and "
-     "stderr (about 10 kB), and the files written in the working directory. With a session_id it sees that "
-     "session's files, but no variables. Prefer execute_python for tables.",
+     "Runs a bash script in a new container with no network, and none of the user's files. Each input's file "
+     "is at $INPUT_name, in the name's own case: \"$INPUT_sales\" for the input sales. SQL results are CSV "
+     "with a header. Returns the exit code, stdout and stderr (about 10 kB), and the files written in the "
+     "working directory. With a session_id it sees that session's files, but no variables. Prefer "
+     "execute_python for tables.",
      {{"code", TEXT, "The script.", true},
       {"inputs", INPUTS, about_inputs, false},
       {"session_id", TEXT, about_session, false},

@@ -1,8 +1,9 @@
 """The E2B door on the wire. tests/clients/test_e2b.py drives it with the SDK."""
 
 import json
+import select
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -149,6 +150,18 @@ def test_calls_at_once_take_turns(sandbox):
     assert [write.result().status for write in writes] == [200] * 4
     assert {run.result()["number_of_executions"][0]["execution_count"] for run in runs} == {2, 3, 4, 5}
     assert sandbox.printed("print(n)") == "4\n"
+
+
+def test_one_credential_has_half_of_the_waiting_places(sandbox):
+    with ExitStack() as stack:
+        running = stack.enter_context(closing(sandbox.start(WAITS))).getresponse()
+        running.readline()
+        calls = [stack.enter_context(closing(sandbox.start("1"))) for _ in range(129)]
+        (answered,) = select.select([call.sock for call in calls], [], [], 20)[0]
+        (refused,) = (call for call in calls if call.sock is answered)
+        assert refused.getresponse().status == 409
+        sandbox.kill()
+        assert {call.getresponse().status for call in calls if call is not refused} == {502}
 
 
 def test_spellings_of_a_path(sandbox):

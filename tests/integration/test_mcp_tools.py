@@ -190,3 +190,11 @@ def test_the_descriptions_examples_are_calls_that_their_tools_take(server):
     for name in ("execute_python", "run_sqlite_query"):
         told = texts(use_tool(server, name, **json.loads(examples[name])))
         assert 'no source named "shop"' in told
+
+
+def test_the_bash_description_names_an_input_as_the_shell_does(server):
+    tools = post(server, request("tools/list")).json["result"]["tools"]
+    (told,) = (tool["description"] for tool in tools if tool["name"] == "execute_bash")
+    variable = told.partition(" for the input sales")[0].rpartition(" ")[2]
+    result = use_tool(server, "execute_bash", code=f"cat {variable}", inputs={"sales": {"text": "7"}})
+    assert result["structuredContent"]["stdout"] == "7"
