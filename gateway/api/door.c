@@ -98,7 +98,7 @@ void door_respond_with_problem(struct http_exchange *exchange, const char *id)
     if (problem->code == PROBLEM_UNAUTHORIZED)
         http_add_header(exchange, "WWW-Authenticate", "Bearer");
     char seconds[16];
-    snprintf(seconds, sizeof seconds, "%u", problem_retry_after_s(problem->code));
+    snprintf(seconds, sizeof seconds, "%u", problem_retry_after_s(problem));
     if (seconds[0] != '0')
         http_add_header(exchange, "Retry-After", seconds);
 }

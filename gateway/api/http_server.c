@@ -136,10 +136,12 @@ void http_respond(struct http_exchange *exchange, unsigned status, const char *m
     add_usual_headers(own, media_type);
 }
 
-static const char *const single_headers[] = {"Host",          "Authorization",  "Origin",
-                                             "Content-Type",  "Content-Length", "Transfer-Encoding",
-                                             "X-API-Key",     "X-Access-Token", "E2B-Traffic-Access-Token",
-                                             "E2b-Sandbox-Id"};
+static const char *const single_headers[] = {
+    "Host",           "Authorization",        "Origin",
+    "Content-Type",   "Content-Length",       "Transfer-Encoding",
+    "X-API-Key",      "X-Access-Token",       "E2B-Traffic-Access-Token",
+    "E2b-Sandbox-Id", "MCP-Protocol-Version", "Mcp-Method",
+    "Mcp-Name",       "Mcp-Session-Id"};
 
 static enum MHD_Result count_header(void *counts, enum MHD_ValueKind kind, const char *name,
                                     const char *value)

@@ -110,3 +110,16 @@ int base64_decode(const char *text, size_t len, struct buf *out)
     int count = EVP_DecodeBlock(bytes, (const unsigned char *)buf_text(&digits), (int)digits.len);
     return count < missing ? -EINVAL : buf_append(out, bytes, (size_t)(count - missing));
 }
+
+int base64_encode(const void *data, size_t len, struct buf *out)
+{
+    enum {
+        GROUPS_AT_ONCE = 1024
+    };
+    unsigned char text[4 * GROUPS_AT_ONCE + 1];
+    for (size_t at = 0, piece; at < len; at += piece) {
+        piece = len - at < 3 * GROUPS_AT_ONCE ? len - at : 3 * GROUPS_AT_ONCE;
+        buf_append(out, text, (size_t)EVP_EncodeBlock(text, (const unsigned char *)data + at, (int)piece));
+    }
+    return out->error;
+}

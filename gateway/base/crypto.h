@@ -25,5 +25,7 @@ bool sha256_equal(const struct sha256_hex *left, const struct sha256_hex *right)
 /* Fills `out` with size - 1 unguessable hexadecimal digits (at most 128) and a NUL. */
 MUST_CHECK int crypto_random_hex(char *out, size_t size);
 
+int base64_encode(const void *data, size_t len, struct buf *out);
+
 /* Decodes standard or URL-safe base64, with or without padding and line breaks. -EINVAL if it is neither. */
 MUST_CHECK int base64_decode(const char *text, size_t len, struct buf *out);

@@ -49,6 +49,7 @@ void problem_write_detail(struct problem *problem, enum problem_code code, const
     format_into(problem->detail, sizeof problem->detail, format, args);
     va_end(args);
     problem->code = code;
+    problem->retry_after_s = 0;
     problem->hint[0] = problem->input[0] = '\0';
 }
 
@@ -80,11 +81,13 @@ const char *problem_title(enum problem_code code)
     return codes[code].title;
 }
 
-unsigned problem_retry_after_s(enum problem_code code)
+unsigned problem_retry_after_s(const struct problem *problem)
 {
-    if (code == PROBLEM_BUDGET_SPENT)
+    if (problem->retry_after_s > 0)
+        return problem->retry_after_s;
+    if (problem->code == PROBLEM_BUDGET_SPENT)
         return (unsigned)((MS_PER_DAY - timestamp_now_ms() % MS_PER_DAY) / MS_PER_SECOND) + 1;
-    return code == PROBLEM_BUSY;
+    return problem->code == PROBLEM_BUSY;
 }
 
 void problem_write_members(const struct problem *problem, struct json_writer *writer)

@@ -27,9 +27,10 @@ enum problem_code {
 
 struct problem {
     enum problem_code code;
-    char detail[1024]; /* what is wrong */
-    char hint[2048];   /* what to try; may be empty */
-    char input[80];    /* the name of the input at fault; may be empty */
+    char detail[1024];      /* what is wrong */
+    char hint[2048];        /* what to try; may be empty */
+    char input[80];         /* the name of the input at fault; may be empty */
+    unsigned retry_after_s; /* 0 for the code's usual */
 };
 
 /* What each of these returns, so that `return problem_set(...)` fails the caller. */
@@ -59,7 +60,7 @@ unsigned problem_http_status(enum problem_code code);
 const char *problem_title(enum problem_code code);
 
 /* After how long the same request may succeed; 0 if waiting won't help. */
-unsigned problem_retry_after_s(enum problem_code code);
+unsigned problem_retry_after_s(const struct problem *problem);
 
 /* Adds the members of RFC 9457, and code, hint and input, to an open object. */
 struct json_writer;

@@ -94,12 +94,21 @@ static void add_http_source(struct report *report, const struct http_source *htt
         buf_append_text(&report->text, "\n    private addresses are allowed");
 }
 
+static void add_folder_source(struct report *report, const char *folder, struct json described)
+{
+    add_text(report, "\n    folder ", folder);
+    buf_printf(&report->text, "\n    files there now: %zu%s", json_count(json_member(described, "files")),
+               json_is_true(json_member(described, "files_truncated")) ? " or more" : "");
+}
+
 static void add_source(struct report *report, const struct source *source, struct json described)
 {
     buf_printf(&report->text, "\n  source %s (%s)", source->name, policy_source_type_name(source->type));
     add_text(report, ": ", source->description);
     if (source->type == SOURCE_HTTP)
         add_http_source(report, &source->http);
+    else if (source->type == SOURCE_FOLDER)
+        add_folder_source(report, source->folder, described);
     else
         add_sql_source(report, &source->sql, described);
 }
@@ -181,7 +190,9 @@ static int check(const struct policy *policy, const struct cli_options *options,
     int r = catalog_open(policy, &report.catalog, problem);
     if (r < 0)
         return r;
-    r = backend_check(policy, options->state, problem);
+    r = policy_check_folders(policy, options->state, problem);
+    if (r == 0)
+        r = backend_check(policy, options->state, problem);
     if (r == 0)
         r = print_report(&report, options->policy, problem);
     buf_free(&report.text);

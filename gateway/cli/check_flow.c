@@ -1,5 +1,6 @@
 #include "gateway/cli/check_flow.h"
 
+#include "gateway/base/path.h"
 #include "gateway/policy/schema.h"
 
 #include <inttypes.h>
@@ -99,6 +100,8 @@ static bool hold_the_same_data(const struct source *left, const struct source *r
     struct stat of_left, of_right;
     if (left->type != right->type)
         return false;
+    if (left->type == SOURCE_FOLDER)
+        return path_lies_in(left->folder, right->folder) || path_lies_in(right->folder, left->folder);
     if (left->type == SOURCE_HTTP)
         return is_beneath(left->http.base_url, right->http.base_url) ||
                is_beneath(right->http.base_url, left->http.base_url);
@@ -120,8 +123,11 @@ static size_t warn_of_twins(const struct policy *policy, const struct source *so
         buf_printf(out,
                    "\n  warning: %s shares its %s with %s, but isn't %s. Make sure that it shows none of the "
                    "same data.",
-                   source->name, source->type == SOURCE_HTTP ? "URLs" : "database", twin->name,
-                   twin->release ? "results-only" : "confidential");
+                   source->name,
+                   source->type == SOURCE_HTTP     ? "URLs"
+                   : source->type == SOURCE_FOLDER ? "files"
+                                                   : "database",
+                   twin->name, twin->release ? "results-only" : "confidential");
         count++;
     }
     return count;

@@ -25,7 +25,7 @@ static const char *output_folder(const struct cli_options *options, char path[PA
     if (options->output)
         return options->output;
     if (getcwd(path, PATH_MAX) && path[1] && access(".", W_OK) == 0)
-        return "sluis-output";
+        return ".sluis-output";
     snprintf(path, PATH_MAX, "%s/output", options->state);
     return path;
 }

@@ -8,7 +8,6 @@
 #include "gateway/run/sessions/sessions.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <string.h>
 
 static void begin_stream(struct http_exchange *exchange)
@@ -97,17 +96,13 @@ static void send_notices(struct http_exchange *exchange, const struct run *run)
 
 static void send_figure(struct http_exchange *exchange, const struct returned_file *figure)
 {
-    const struct buf *png = &figure->content;
-    AUTO_FREE unsigned char *encoded =
-        png->len < INT_MAX / 2 ? malloc(png->len / 3 * 4 + sizeof "AA==") : NULL;
-    if (encoded)
-        EVP_EncodeBlock(encoded, (const unsigned char *)buf_text(png), (int)png->len);
+    AUTO_BUF struct buf encoded = buf_with_limit(SIZE_MAX);
     struct json_writer writer = {0};
     begin_line(&writer, "result");
     json_put_boolean(&writer, "is_main_result", false);
     json_put_text(&writer, "text", "<Figure>");
-    json_put_text(&writer, "png", (const char *)encoded);
-    writer.failed |= !encoded;
+    writer.failed |= base64_encode(figure->content.data, figure->content.len, &encoded) < 0;
+    json_put_text(&writer, "png", buf_text(&encoded));
     send_line(exchange, &writer);
 }
 

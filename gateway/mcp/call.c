@@ -2,7 +2,6 @@
 
 #include "gateway/api/door.h"
 
-#include <openssl/evp.h>
 #include <string.h>
 
 /* 2^53 - 1. Past it, a client that reads numbers as doubles would round without a word. */
@@ -77,13 +76,11 @@ void mcp_call_add_text(struct mcp_call *call, const char *format, ...)
 
 void mcp_call_add_image(struct mcp_call *call, const char *media_type, const struct buf *image)
 {
-    AUTO_FREE char *encoded = malloc((image->len + 2) / 3 * 4 + 1);
-    if (encoded)
-        EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)image->data, (int)image->len);
-    call->content.failed |= !encoded;
+    AUTO_BUF struct buf encoded = buf_with_limit(SIZE_MAX);
+    call->content.failed |= base64_encode(image->data, image->len, &encoded) < 0;
     json_begin_object(&call->content, NULL);
     json_put_text(&call->content, "type", "image");
     json_put_text(&call->content, "mimeType", media_type);
-    json_put_text(&call->content, "data", encoded);
+    json_put_text(&call->content, "data", buf_text(&encoded));
     json_end(&call->content);
 }

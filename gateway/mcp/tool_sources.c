@@ -77,7 +77,8 @@ static void write_source(struct page *page, struct json source)
         for (struct json_cursor item = json_cursor(list.value);
              json_type(list.value) == JSON_ARRAY && json_next(&item);) {
             has_entries = true;
-            if (!take_entry(page, name, text_of(page, json_member(item.value, "name"))))
+            struct json path = json_member(item.value, "path");
+            if (!take_entry(page, name, text_of(page, path.text ? path : json_member(item.value, "name"))))
                 continue;
             if (!has_begun)
                 begin_source(page, source);

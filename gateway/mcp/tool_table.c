@@ -8,9 +8,10 @@
 #define INPUTS                                                                                 \
     "\"type\":\"object\",\"additionalProperties\":{\"type\":\"object\",\"properties\":{"       \
     "\"source\":{" TEXT "},\"sql\":{" TEXT "},\"query\":{" TEXT "},\"endpoint\":{" TEXT "},"   \
-    "\"params\":{\"description\":\"The parameters' values, by name\"},"                        \
+    "\"path\":{" TEXT "},\"params\":{\"description\":\"The parameters' values, by name\"},"    \
     "\"json\":{\"description\":\"Any JSON value\"},\"text\":{" TEXT "},\"base64\":{" TEXT "}," \
-    "\"format\":{" TEXT ",\"enum\":[\"csv\",\"tsv\",\"json\",\"jsonl\",\"text\",\"bytes\"]}}}"
+    "\"format\":{" TEXT                                                                        \
+    ",\"enum\":[\"csv\",\"tsv\",\"json\",\"jsonl\",\"xlsx\",\"parquet\",\"text\",\"bytes\"]}}}"
 
 #define LIMITS                                                                                  \
     "\"type\":\"object\",\"additionalProperties\":false,\"properties\":{\"timeout_ms\":{" COUNT \
@@ -30,7 +31,7 @@ const struct mcp_tool mcp_tool_table[] = {
      "List data sources",
      mcp_list_sources,
      MCP_READS_ONLY,
-     "Lists the data that you may use: each source with its tables and columns, named queries, or API "
+     "Lists the data that you may use: each source with its tables and columns, named queries, files, or API "
      "endpoints and their parameters. Also gives the installed Python packages and the limits of a run. Call "
      "it before the other tools. A large catalog comes in pages.\n"
      "- Once you use a source with \"confidential\": true you are `marked` for good, and API endpoints "
@@ -40,7 +41,7 @@ const struct mcp_tool mcp_tool_table[] = {
      "files or error text, and no sessions. Try your code on made-up inline data first, and return a small "
      "aggregate.",
      {{"source", TEXT, "Only this source.", false},
-      {"search", TEXT, "Only the tables, queries and endpoints whose name contains this.", false},
+      {"search", TEXT, "Only the tables, queries, endpoints and files whose name contains this.", false},
       {"offset", "\"type\":\"integer\",\"minimum\":0", "The next_offset of the page before.", false}}},
 
     {"execute_python",
@@ -66,7 +67,8 @@ const struct mcp_tool mcp_tool_table[] = {
        "Data to fetch first, under names that are identifiers. Each is one of: {\"source\", \"sql\", "
        "\"params\"?} for one SELECT, with :name placeholders; {\"source\", \"query\", \"params\"?} for a "
        "named "
-       "query; {\"source\", \"endpoint\", \"params\"?} for an API; or your own data as {\"json\"}, "
+       "query; {\"source\", \"endpoint\", \"params\"?} for an API; {\"source\", \"path\"} for a file of a "
+       "folder; or your own data as {\"json\"}, "
        "{\"text\", "
        "\"format\"?} or {\"base64\", \"format\"?}. Inputs may be large, since they never pass through you.",
        false},

@@ -115,8 +115,8 @@ static struct key plain_key(const struct policy *policy, const char *name)
 void keys_read(struct reader *reader, struct node root, enum policy_key_secrets secrets,
                struct policy *policy)
 {
-    static const char *const names[] = {"secret", "sha256",     "sources", "description",
-                                        "limits", "max_limits", "mint",    NULL};
+    static const char *const names[] = {"secret",     "sha256", "sources",    "description", "limits",
+                                        "max_limits", "mint",   "rate_limit", NULL};
     policy->local_key = plain_key(policy, local_name);
     policy->local_key.all_sources = true;
 
@@ -131,6 +131,7 @@ void keys_read(struct reader *reader, struct node root, enum policy_key_secrets 
         key->description = reader_text(reader, reader_member(reader, walk.item, "description"));
         key->mints = reader_flag(reader, reader_member(reader, walk.item, "mint"), false);
         read_reach(reader, reader_required(reader, walk.item, "sources"), policy, key);
+        key->rate_limit = limits_read_rate(reader, walk.item);
         limits_read_key(reader, root, walk.item, key);
         read_credential(reader, walk.item, secrets, &key->secret_sha256);
         refuse_shared_secret(reader, walk.item, keys, walk.index);

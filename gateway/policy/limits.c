@@ -29,6 +29,7 @@ const struct limit limit_table[LIMIT_COUNT] = {
     {FIELD(concurrency), LIMIT_OF_GATEWAY, 0 /* the machine decides */, 1, LIMIT_MAX_EVALUATORS},
     {FIELD(queue), LIMIT_OF_GATEWAY, 256, 0, 65536},
     {FIELD(idle_sessions_mb), LIMIT_OF_GATEWAY, 0 /* likewise */, 1, TERABYTE_MB},
+    {FIELD(cache_mb), LIMIT_OF_GATEWAY, 256, 0, TERABYTE_MB},
 };
 
 void limit_names(enum limit_scope scope, const char *names[LIMIT_COUNT + 1])

@@ -103,3 +103,13 @@ void limits_read_key(struct reader *reader, struct node root, struct node node, 
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         apply_limit(reader, &layer, &limit_table[i], &key->limits, &key->max_limits);
 }
+
+struct rate_limit limits_read_rate(struct reader *reader, struct node owner)
+{
+    static const char *const keys[] = {"requests", "per_s", NULL};
+    struct node node = reader_member(reader, owner, "rate_limit");
+    if (!reader_object(reader, node, keys))
+        return (struct rate_limit){0};
+    return (struct rate_limit){reader_count(reader, reader_required(reader, node, "requests"), 1, 1000000, 0),
+                               reader_count(reader, reader_required(reader, node, "per_s"), 1, 86400, 0)};
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gateway/base/crypto.h"
+#include "gateway/base/rate.h"
 #include "gateway/policy/limits.h"
 #include "gateway/policy/params.h"
 
@@ -65,6 +66,7 @@ struct sql_source {
 
 enum source_type {
     SOURCE_HTTP,
+    SOURCE_FOLDER,
     SOURCE_SQLITE
 };
 
@@ -84,11 +86,14 @@ struct source {
     const char *description;
     const char *where; /* "policy.json:12: sources.shop", to start a message about it */
     enum source_type type;
+    struct rate_limit rate_limit;
+    uint64_t cache_ttl_s; /* 0 for no cache */
     bool is_confidential;
     bool may_receive_confidential;      /* always, for a source on this machine's own disk */
     const struct release_rule *release; /* NULL unless it is results-only */
     union {
         struct http_source http;
+        const char *folder;
         struct sql_source sql;
     };
 };
@@ -102,6 +107,7 @@ struct key {
     bool mints; /* then it can do nothing else */
     const char *description;
     struct sha256_hex secret_sha256;
+    struct rate_limit rate_limit; /* of its runs, and its tokens' */
     bool all_sources;
     struct text_list sources;
     struct limits limits;     /* the policy's, with the key's own over them */
@@ -144,7 +150,8 @@ struct server_policy {
 /* A file that no evaluator may see: the policy, a secret or a database. */
 struct guarded_file {
     const char *path;
-    const char *what; /* "the policy", "the secret of keys.analyst", "the database of sources.shop" */
+    const char *what;      /* "the policy", "the secret of keys.analyst", "the database of sources.shop" */
+    bool is_folder_source; /* which another may hold */
 };
 
 struct policy {
@@ -186,6 +193,10 @@ MUST_CHECK int policy_for_database(const char *path, struct policy **out, struct
 void policy_name_after_file(const char *path, char *out, size_t size);
 
 void policy_free(struct policy *policy);
+
+/* A fault if a folder source holds the policy, a secret, a database or the state, which may be NULL. */
+MUST_CHECK int policy_check_folders(const struct policy *policy, const char *state_folder,
+                                    struct problem *problem);
 
 /* The key with this secret, or NULL. Takes the same time for every secret of one length. */
 const struct key *policy_authenticate(const struct policy *policy, const char *secret, size_t len);

@@ -9,6 +9,9 @@ void limits_read_policy(struct reader *reader, struct node root, struct policy *
 /* A key's own `limits` and `max_limits`, over those that `key` has from the policy. */
 void limits_read_key(struct reader *reader, struct node root, struct node node, struct key *key);
 
+/* The member `rate_limit` of a key or a source. */
+struct rate_limit limits_read_rate(struct reader *reader, struct node owner);
+
 /* After the limits and the sources. */
 void keys_read(struct reader *reader, struct node root, enum policy_key_secrets secrets,
                struct policy *policy);
@@ -18,6 +21,7 @@ void settings_read(struct reader *reader, struct node root, struct policy *polic
 
 void sources_read(struct reader *reader, struct node root, struct policy *policy);
 void http_source_read(struct reader *reader, struct node node, struct source *source);
+void folder_source_read(struct reader *reader, struct node node, struct source *source);
 void sql_source_read(struct reader *reader, struct node node, struct source *source);
 
 /* Before the part of the source's own type. */

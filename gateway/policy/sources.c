@@ -3,18 +3,20 @@
 
 #include <string.h>
 
-#define COMMON_KEYS "type", "description", "confidential", "release"
+#define COMMON_KEYS "type", "description", "confidential", "release", "rate_limit", "cache_ttl_s"
 #define HTTP_KEYS \
     "base_url", "headers", "allow_private_addresses", "ca_file", "endpoints", "may_receive_confidential"
 #define SQLITE_KEYS "path", "tables", "queries"
 
-static const char *const type_names[] = {[SOURCE_HTTP] = "http", [SOURCE_SQLITE] = "sqlite", NULL};
+static const char *const type_names[] = {
+    [SOURCE_HTTP] = "http", [SOURCE_FOLDER] = "folder", [SOURCE_SQLITE] = "sqlite", NULL};
 
 static const struct {
     const char *const *keys;
     void (*read)(struct reader *reader, struct node node, struct source *source);
 } types[] = {
     [SOURCE_HTTP] = {(const char *const[]){COMMON_KEYS, HTTP_KEYS, NULL}, http_source_read},
+    [SOURCE_FOLDER] = {(const char *const[]){COMMON_KEYS, "path", NULL}, folder_source_read},
     [SOURCE_SQLITE] = {(const char *const[]){COMMON_KEYS, SQLITE_KEYS, NULL}, sql_source_read},
 };
 
@@ -36,6 +38,8 @@ static void read_source(struct reader *reader, struct node node, struct source *
     if (!reader_object(reader, node, types[source->type].keys))
         return;
     source->description = reader_text(reader, reader_member(reader, node, "description"));
+    source->rate_limit = limits_read_rate(reader, node);
+    source->cache_ttl_s = reader_count(reader, reader_member(reader, node, "cache_ttl_s"), 0, 7 * 86400, 0);
     flow_read_source(reader, node, source);
     types[source->type].read(reader, node, source);
 }

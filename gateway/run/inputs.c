@@ -1,6 +1,7 @@
 /* A run's inputs: every one is decided before any is fetched, and all are whole before the code sees one. */
 #include "gateway/run/run.h"
 
+#include "common/clock.h"
 #include "gateway/base/wait.h"
 #include "gateway/sources/local_file.h"
 
@@ -19,15 +20,25 @@ static int refuse(struct run_input *input, struct problem *problem)
     return PROBLEM;
 }
 
+static int approve(struct run *run, struct run_input *input, const struct catalog *catalog,
+                   struct problem *problem)
+{
+    const struct input_spec *spec = input->spec;
+    if (catalog_find(catalog, run->key, spec->source, &input->source, problem) < 0)
+        return PROBLEM;
+    if (spec->ask.path && input->source->source->type != SOURCE_FOLDER)
+        return problem_set(problem, PROBLEM_DENIED, "The source '%s' isn't a folder, so it takes no `path`.",
+                           spec->source);
+    return input->source->driver->approve(input->source->state, &spec->ask, &run->arena, &input->approval,
+                                          problem);
+}
+
 int run_approve_inputs(struct run *run, const struct catalog *catalog, struct problem *problem)
 {
     for (size_t i = 0; i < run->request.input_count; i++) {
         struct run_input *input = &run->inputs[i];
         const struct input_spec *spec = input->spec = &run->request.inputs[i];
-        if (spec->origin == INPUT_FROM_SOURCE &&
-            (catalog_find(catalog, run->key, spec->source, &input->source, problem) < 0 ||
-             input->source->driver->approve(input->source->state, &spec->ask, &run->arena, &input->approval,
-                                            problem) < 0))
+        if (spec->origin == INPUT_FROM_SOURCE && approve(run, input, catalog, problem) < 0)
             return refuse(input, problem);
         if (!input->source || !input->source->driver->check)
             input->decision = INPUT_ALLOWED;
@@ -50,20 +61,49 @@ int run_check_inputs(struct run *run, const struct fetch_bounds *bounds, struct 
 static int fill(struct run_input *input, const struct fetch_bounds *bounds, struct problem *problem)
 {
     const struct input_spec *spec = input->spec;
-    if (spec->origin == INPUT_FROM_SOURCE)
-        return input->source->driver->fetch(input->source->state, input->approval, bounds, &input->staged,
+    if (spec->origin == INPUT_FROM_SOURCE) {
+        struct fetch_bounds own = *bounds;
+        own.source = input->source;
+        if (fetch_pace(&own, problem) < 0)
+            return PROBLEM;
+        return input->source->driver->fetch(input->source->state, input->approval, &own, &input->staged,
                                             problem);
+    }
     if (spec->origin == INPUT_FROM_LOCAL_FILE)
         return local_file_fetch(spec->path, bounds, &input->staged, problem);
     input->staged.format = spec->format;
     return staged_input_write(&input->staged, spec->data, spec->len, problem);
 }
 
+static int stage(struct run *run, struct run_input *input, const struct fetch_bounds *bounds,
+                 struct problem *problem)
+{
+    if (staged_input_open(&input->staged, &run->budget, problem) < 0 || fill(input, bounds, problem) < 0)
+        return PROBLEM;
+    return staged_input_finish(&input->staged, problem);
+}
+
+static int stage_through_cache(struct run *run, struct run_input *input, const struct fetch_bounds *bounds,
+                               struct problem *problem)
+{
+    const struct open_source *from = input->source;
+    if (!from || from->source->cache_ttl_s == 0 ||
+        (from->driver->is_repeatable && !from->driver->is_repeatable(input->approval)))
+        return stage(run, input, bounds, problem);
+    struct sha256_hex name;
+    if (input_cache_name(run->key, from->source, &input->spec->ask, &name) < 0)
+        return problem_no_memory(problem);
+    uint64_t asked_ns = clock_now_ns();
+    int r = input_cache_get(run->cache, &name, &run->budget, &input->staged, problem);
+    if (r == 0 && (r = stage(run, input, bounds, problem)) == 0)
+        input_cache_put(run->cache, &name, &input->staged, asked_ns, from->source->cache_ttl_s);
+    return r < 0 ? r : 0;
+}
+
 static int fetch_one(struct run *run, struct run_input *input, const struct fetch_bounds *bounds,
                      struct problem *problem)
 {
-    if (staged_input_open(&input->staged, &run->budget, problem) < 0 || fill(input, bounds, problem) < 0 ||
-        staged_input_finish(&input->staged, problem) < 0) {
+    if (stage_through_cache(run, input, bounds, problem) < 0) {
         /* An address or a redirect can be refused only once it is known. */
         if (problem->code == PROBLEM_DENIED || problem->code == PROBLEM_FLOW_DENIED)
             return refuse(input, problem);

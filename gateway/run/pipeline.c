@@ -18,13 +18,27 @@ enum {
     PRUNE_INTERVAL_MS = 3600 * 1000
 };
 
+static int make_key_rates(struct pipeline *pipeline)
+{
+    const struct policy *policy = pipeline->policy;
+    pipeline->key_rates = calloc(policy->key_count + 1, sizeof(struct rate *));
+    for (size_t i = 0; pipeline->key_rates && i < policy->key_count; i++)
+        if (!(pipeline->key_rates[i] = rate_new(&policy->keys[i].rate_limit)))
+            return -ENOMEM;
+    return pipeline->key_rates ? 0 : -ENOMEM;
+}
+
 int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const char *state_folder,
                   struct problem *problem)
 {
     *pipeline = (struct pipeline){.policy = policy, .state_folder = state_folder};
     slots_init(&pipeline->slots, policy->limits.concurrency, policy->limits.queue);
     session_cache_init(&pipeline->session_cache, policy->limits.idle_sessions_mb * MEGABYTE);
-    if (audit_open(state_folder, DATABASE_CREATE, &pipeline->audit, problem) < 0 ||
+    pipeline->cache = input_cache_new(policy->limits.cache_mb * MEGABYTE);
+    if (!pipeline->cache || make_key_rates(pipeline) < 0)
+        return problem_no_memory(problem);
+    if (policy_check_folders(policy, state_folder, problem) < 0 ||
+        audit_open(state_folder, DATABASE_CREATE, &pipeline->audit, problem) < 0 ||
         session_store_open(state_folder, &pipeline->session_store, problem) < 0)
         return PROBLEM;
     return ledger_open(state_folder, DATABASE_CREATE, &pipeline->ledger, problem);
@@ -48,6 +62,10 @@ void pipeline_close(struct pipeline *pipeline)
     database_close(pipeline->session_store);
     database_close(pipeline->audit);
     database_close(pipeline->ledger);
+    for (size_t i = 0; pipeline->key_rates && pipeline->key_rates[i]; i++)
+        rate_free(pipeline->key_rates[i]);
+    free(pipeline->key_rates);
+    input_cache_free(pipeline->cache);
     catalog_close(pipeline->catalog);
     backend_stop(pipeline->backend);
     *pipeline = (struct pipeline){0};
@@ -69,6 +87,7 @@ static void apply_retention(struct pipeline *pipeline)
 void pipeline_tick(struct pipeline *pipeline)
 {
     sessions_sweep(pipeline);
+    input_cache_expire(pipeline->cache);
     apply_retention(pipeline);
 }
 
@@ -133,6 +152,7 @@ static int fetch(struct pipeline *pipeline, struct run *run, struct problem *pro
         pipeline_conceal(flow_admit(run, pipeline->ledger, problem), problem) < 0)
         return PROBLEM;
     bounds.is_marked = run->flow.was_marked;
+    run->cache = pipeline->cache;
     if (record(pipeline, run, AUDIT_STARTED, problem) < 0 || run_fetch_inputs(run, &bounds, problem) < 0)
         return PROBLEM;
     run->fetch_ns = clock_now_ns() - began_ns;
@@ -164,9 +184,28 @@ static int compute(struct pipeline *pipeline, struct run *run, struct session_tu
     return r < 0 ? r : run_judge(run, problem);
 }
 
+static int check_key_rate(struct pipeline *pipeline, const struct run *run, struct problem *problem)
+{
+    const struct policy *policy = pipeline->policy;
+    uint64_t now_ns = clock_now_ns();
+    for (size_t i = 0; i < policy->key_count; i++) {
+        const struct key *key = &policy->keys[i];
+        bool applies = key->rate_limit.requests > 0 && strcmp(key->name, run->key->name) == 0;
+        uint64_t turn_ns = applies ? rate_take_turn(pipeline->key_rates[i], now_ns, now_ns) : now_ns;
+        if (turn_ns == now_ns)
+            continue;
+        problem_set(problem, PROBLEM_BUSY,
+                    "This key is at its rate limit of %" PRIu64 " runs in %" PRIu64 " s.",
+                    key->rate_limit.requests, key->rate_limit.per_s);
+        problem->retry_after_s = (unsigned)((turn_ns - now_ns) / NS_PER_SECOND) + 1;
+        return problem_hint(problem, "Try again in %u s.", problem->retry_after_s);
+    }
+    return 0;
+}
+
 static int approve(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
-    if (tokens_refuse_minting_key(run->key, problem) < 0 ||
+    if (tokens_refuse_minting_key(run->key, problem) < 0 || check_key_rate(pipeline, run, problem) < 0 ||
         limits_for_request(run->request.limits, &run->key->limits, &run->key->max_limits, &run->limits,
                            problem) < 0 ||
         run_approve_inputs(run, pipeline->catalog, problem) < 0)

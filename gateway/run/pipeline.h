@@ -8,6 +8,8 @@
 struct pipeline {
     const struct policy *policy;
     struct catalog *catalog;
+    struct input_cache *cache;
+    struct rate **key_rates; /* in the order of the policy's keys */
     const char *state_folder;
     struct database *audit, *ledger, *session_store;
     struct session_cache session_cache;

@@ -48,11 +48,8 @@ static void write_asked(struct json_writer *writer, const struct input_spec *spe
 {
     const struct {
         const char *key, *text;
-    } asked[] = {{"source", spec->source},
-                 {"sql", spec->ask.sql},
-                 {"query", spec->ask.query},
-                 {"endpoint", spec->ask.endpoint},
-                 {"file", spec->path}};
+    } asked[] = {{"source", spec->source},         {"sql", spec->ask.sql},   {"query", spec->ask.query},
+                 {"endpoint", spec->ask.endpoint}, {"path", spec->ask.path}, {"file", spec->path}};
     if (!spec->source)
         json_put_null(writer, "source");
     for (size_t i = 0; i < ARRAY_LEN(asked); i++) {

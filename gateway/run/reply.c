@@ -13,6 +13,8 @@ void run_write_input_facts(const struct run_input *input, struct json_writer *wr
         json_put_null(writer, "rows");
     json_put_integer(writer, "bytes", (int64_t)staged->bytes);
     json_put_text(writer, "sha256", staged->sha256.text);
+    if (staged->cache_age_ms >= 0)
+        json_put_integer(writer, "cache_age_ms", staged->cache_age_ms);
     if (staged->redactions > 0)
         json_put_integer(writer, "redactions", (int64_t)staged->redactions);
 }

@@ -18,7 +18,8 @@ const char *const language_names[] = {[LANGUAGE_PYTHON] = "python",
 
 static const char input_examples[] =
     "An input is {\"source\": ..., \"sql\": ...}, {\"source\": ..., \"query\": ...}, "
-    "{\"source\": ..., \"endpoint\": ...}, {\"json\": ...}, {\"text\": ...} or {\"base64\": ...}.";
+    "{\"source\": ..., \"endpoint\": ...}, {\"source\": ..., \"path\": ...}, {\"json\": ...}, {\"text\": "
+    "...} or {\"base64\": ...}.";
 
 int request_parse_json(const char *what, const char *text, size_t len, struct json *out,
                        struct problem *problem)
@@ -45,7 +46,7 @@ static int read_format(struct input_spec *input, struct json value, struct probl
             return 0;
         }
     }
-    return problem_invalid(problem, "format must be csv, tsv, json, jsonl, text or bytes.");
+    return problem_invalid(problem, "format must be csv, tsv, json, jsonl, xlsx, parquet, text or bytes.");
 }
 
 static int read_source_input(struct arena *arena, struct input_spec *input, struct json spec,
@@ -57,13 +58,15 @@ static int read_source_input(struct arena *arena, struct input_spec *input, stru
     if (field_read_text(arena, json_member(spec, "source"), "source", &input->source, problem) < 0 ||
         field_read_text(arena, field_optional(spec, "sql"), "sql", &ask->sql, problem) < 0 ||
         field_read_text(arena, field_optional(spec, "query"), "query", &ask->query, problem) < 0 ||
-        field_read_text(arena, field_optional(spec, "endpoint"), "endpoint", &ask->endpoint, problem) < 0)
+        field_read_text(arena, field_optional(spec, "endpoint"), "endpoint", &ask->endpoint, problem) < 0 ||
+        field_read_text(arena, field_optional(spec, "path"), "path", &ask->path, problem) < 0)
         return PROBLEM;
-    if ((ask->sql != NULL) + (ask->query != NULL) + (ask->endpoint != NULL) != 1) {
-        problem_invalid(problem, "An input from a source needs exactly one of sql, query and endpoint.");
+    if ((ask->sql != NULL) + (ask->query != NULL) + (ask->endpoint != NULL) + (ask->path != NULL) != 1) {
+        problem_invalid(problem,
+                        "An input from a source needs exactly one of sql, query, endpoint and path.");
         return problem_hint(problem, "%s", input_examples);
     }
-    return input->has_format && !ask->endpoint
+    return input->has_format && (ask->sql || ask->query)
                ? problem_invalid(problem, "The rows of a query take no format.")
                : 0;
 }
@@ -105,11 +108,13 @@ static int read_base64_input(struct arena *arena, struct input_spec *input, stru
 
 /* The first key of each form is the one that tells it from the others. */
 static const struct input_form {
-    const char *keys[7];
+    const char *keys[8];
     enum input_format format;
     int (*read)(struct arena *arena, struct input_spec *input, struct json spec, struct problem *problem);
 } input_forms[] = {
-    {{"source", "sql", "query", "endpoint", "params", "format"}, INPUT_FORMAT_BYTES, read_source_input},
+    {{"source", "sql", "query", "endpoint", "path", "params", "format"},
+     INPUT_FORMAT_BYTES,
+     read_source_input},
     {{"json"}, INPUT_FORMAT_JSON, read_json_input},
     {{"text", "format"}, INPUT_FORMAT_TEXT, read_text_input},
     {{"base64", "format"}, INPUT_FORMAT_BYTES, read_base64_input},

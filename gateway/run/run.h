@@ -5,6 +5,7 @@
 #include "gateway/run/observer.h"
 #include "gateway/run/output.h"
 #include "gateway/run/request.h"
+#include "gateway/sources/cache.h"
 #include "gateway/sources/catalog.h"
 #include "gateway/state/audit.h"
 
@@ -91,6 +92,7 @@ struct run {
     struct run_request request;
     struct limits limits;
     struct input_budget budget;
+    struct input_cache *cache;                   /* the pipeline's */
     struct run_input inputs[REQUEST_MAX_INPUTS]; /* as many as the request has */
 
     struct run_flow flow;

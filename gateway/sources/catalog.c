@@ -10,6 +10,7 @@ struct catalog {
 };
 
 static const struct source_driver *const drivers[] = {
+    [SOURCE_FOLDER] = &folder_driver,
     [SOURCE_HTTP] = &http_driver,
     [SOURCE_SQLITE] = &sqlite_driver,
 };
@@ -23,8 +24,11 @@ int catalog_open(const struct policy *policy, struct catalog **out, struct probl
         struct open_source *entry = &catalog->sources[catalog->count];
         entry->source = &policy->sources[catalog->count];
         entry->driver = drivers[entry->source->type];
-        int r = entry->driver->open(entry->source, &entry->state, problem);
+        entry->rate = rate_new(&entry->source->rate_limit);
+        int r = entry->rate ? entry->driver->open(entry->source, &entry->state, problem)
+                            : problem_no_memory(problem);
         if (r < 0) {
+            rate_free(entry->rate);
             catalog_close(catalog);
             return r;
         }
@@ -35,8 +39,10 @@ int catalog_open(const struct policy *policy, struct catalog **out, struct probl
 
 void catalog_close(struct catalog *catalog)
 {
-    for (size_t i = 0; catalog && i < catalog->count; i++)
+    for (size_t i = 0; catalog && i < catalog->count; i++) {
         catalog->sources[i].driver->close(catalog->sources[i].state);
+        rate_free(catalog->sources[i].rate);
+    }
     free(catalog);
 }
 

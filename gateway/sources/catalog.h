@@ -9,6 +9,7 @@ struct open_source {
     const struct source *source;
     const struct source_driver *driver;
     void *state;
+    struct rate *rate;
 };
 
 MUST_CHECK int catalog_open(const struct policy *policy, struct catalog **out, struct problem *problem);

@@ -4,11 +4,12 @@
 #include "gateway/policy/policy.h"
 #include "gateway/sources/staged_input.h"
 
-/* What a caller asks of a source. Exactly one of the three texts is set. Nothing in it is checked yet. */
+/* What a caller asks of a source. Exactly one of the four texts is set. Nothing in it is checked yet. */
 struct source_ask {
     const char *sql;
     const char *query;
     const char *endpoint;
+    const char *path;   /* only a folder's driver gets one */
     struct json params; /* any JSON value, or absent */
 };
 
@@ -17,11 +18,16 @@ struct source_ask {
 struct approval;
 
 struct fetch_bounds {
-    uint64_t deadline_ns; /* past it: source_timeout */
-    uint64_t timeout_ms;  /* fetch_timeout_ms, for the message */
-    int cancel_fd;        /* see wait.h; once readable: cancelled */
-    bool is_marked;       /* the credential was, before this request */
+    uint64_t deadline_ns;             /* past it: source_timeout */
+    uint64_t timeout_ms;              /* fetch_timeout_ms, for the message */
+    int cancel_fd;                    /* see wait.h; once readable: cancelled */
+    bool is_marked;                   /* the credential was, before this request */
+    const struct open_source *source; /* whose rate limit applies; may be NULL */
 };
+
+/* Waits for the source's next turn. `busy` if that comes after the deadline. A driver's first request has had
+ * its turn; it calls this before each further one. */
+MUST_CHECK int fetch_pace(const struct fetch_bounds *bounds, struct problem *problem);
 
 struct source_driver {
     /* Checks what the policy loader can't, such as a URL or a database's tables, but connects to no network.
@@ -37,6 +43,9 @@ struct source_driver {
     int (*check)(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
                  struct problem *problem);
 
+    /* Whether asking again changes nothing, so that the cache may answer. NULL for always. */
+    bool (*is_repeatable)(const struct approval *approval);
+
     /* Writes all of the data to `input` and sets its format, or fails. */
     int (*fetch)(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
                  struct staged_input *input, struct problem *problem);
@@ -47,5 +56,6 @@ struct source_driver {
                     struct problem *problem);
 };
 
+extern const struct source_driver folder_driver;
 extern const struct source_driver http_driver;
 extern const struct source_driver sqlite_driver;

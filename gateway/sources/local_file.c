@@ -1,5 +1,6 @@
 #include "gateway/sources/local_file.h"
 
+#include "common/clock.h"
 #include "gateway/base/wait.h"
 
 #include <fcntl.h>
@@ -17,9 +18,10 @@ static enum input_format format_of(const char *path)
         const char *extension;
         enum input_format format;
     } known[] = {
-        {".csv", INPUT_FORMAT_CSV},     {".tsv", INPUT_FORMAT_TSV},      {".json", INPUT_FORMAT_JSON},
-        {".jsonl", INPUT_FORMAT_JSONL}, {".ndjson", INPUT_FORMAT_JSONL}, {".txt", INPUT_FORMAT_TEXT},
-        {".md", INPUT_FORMAT_TEXT},     {".log", INPUT_FORMAT_TEXT},
+        {".csv", INPUT_FORMAT_CSV},     {".tsv", INPUT_FORMAT_TSV},         {".json", INPUT_FORMAT_JSON},
+        {".jsonl", INPUT_FORMAT_JSONL}, {".ndjson", INPUT_FORMAT_JSONL},    {".txt", INPUT_FORMAT_TEXT},
+        {".md", INPUT_FORMAT_TEXT},     {".log", INPUT_FORMAT_TEXT},        {".xlsx", INPUT_FORMAT_XLSX},
+        {".xlsm", INPUT_FORMAT_XLSX},   {".parquet", INPUT_FORMAT_PARQUET}, {".tab", INPUT_FORMAT_TSV},
     };
     const char *extension = strrchr(path, '.');
     for (size_t i = 0; extension && i < ARRAY_LEN(known); i++)
@@ -43,13 +45,23 @@ static int cannot_read(const char *path, int error, const struct fetch_bounds *b
 int local_file_fetch(const char *path, const struct fetch_bounds *bounds, struct staged_input *input,
                      struct problem *problem)
 {
+    AUTO_CLOSE int fd = checked(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+    return fd < 0 ? cannot_read(path, fd, bounds, problem)
+                  : local_file_read(fd, path, bounds, input, problem);
+}
+
+int local_file_read(int fd, const char *path, const struct fetch_bounds *bounds, struct staged_input *input,
+                    struct problem *problem)
+{
     AUTO_FREE char *chunk = malloc(READ_BYTES);
     if (!chunk)
         return problem_no_memory(problem);
-    AUTO_CLOSE int fd = checked(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
     input->format = format_of(path);
     for (;;) {
-        int len = fd < 0 ? fd : wait_for(fd, POLLIN, bounds->cancel_fd, bounds->deadline_ns);
+        /* A file on disk is always ready, so waiting never notices the deadline. */
+        int len = clock_now_ns() >= bounds->deadline_ns
+                      ? -ETIMEDOUT
+                      : wait_for(fd, POLLIN, bounds->cancel_fd, bounds->deadline_ns);
         if (len >= 0)
             len = checked(read(fd, chunk, READ_BYTES));
         if (len == 0)

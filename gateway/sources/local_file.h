@@ -6,3 +6,7 @@
 /* Reads a file or a pipe to its end. The format comes from the name's extension. */
 MUST_CHECK int local_file_fetch(const char *path, const struct fetch_bounds *bounds,
                                 struct staged_input *input, struct problem *problem);
+
+/* For a file that is open already. `path` gives its format, and names it in messages. */
+MUST_CHECK int local_file_read(int fd, const char *path, const struct fetch_bounds *bounds,
+                               struct staged_input *input, struct problem *problem);

@@ -2,6 +2,7 @@
 
 #include "common/io.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,6 +13,7 @@ static const struct {
     [INPUT_FORMAT_BYTES] = {"bytes", "bin"},   [INPUT_FORMAT_TEXT] = {"text", "txt"},
     [INPUT_FORMAT_JSON] = {"json", "json"},    [INPUT_FORMAT_JSONL] = {"jsonl", "jsonl"},
     [INPUT_FORMAT_CSV] = {"csv", "csv"},       [INPUT_FORMAT_TSV] = {"tsv", "tsv"},
+    [INPUT_FORMAT_XLSX] = {"xlsx", "xlsx"},    [INPUT_FORMAT_PARQUET] = {"parquet", "parquet"},
     [INPUT_FORMAT_TABLE] = {"table", "table"},
 };
 
@@ -28,13 +30,13 @@ int staged_input_open(struct staged_input *input, struct input_budget *budget, s
     struct sha256 *hash = sha256_new();
     if (!hash)
         return problem_no_memory(problem);
-    *input = (struct staged_input){.rows = -1, .fd = move_fd(&fd), .hash = hash, .budget = budget};
+    *input = (struct staged_input){
+        .rows = -1, .cache_age_ms = -1, .is_open = true, .fd = move_fd(&fd), .hash = hash, .budget = budget};
     return 0;
 }
 
-int staged_input_write(struct staged_input *input, const void *data, size_t len, struct problem *problem)
+static int charge(struct input_budget *budget, uint64_t len, struct problem *problem)
 {
-    struct input_budget *budget = input->budget;
     if (atomic_fetch_add(&budget->used_bytes, len) + len > budget->limit_mb * MEGABYTE) {
         problem_set(problem, PROBLEM_INPUT_TOO_LARGE,
                     "The inputs together are larger than the input_mb limit of %" PRIu64 " MB.",
@@ -42,6 +44,14 @@ int staged_input_write(struct staged_input *input, const void *data, size_t len,
         return problem_hint(problem,
                             "Ask for less: select fewer columns, filter the rows, or aggregate them.");
     }
+    return 0;
+}
+
+int staged_input_write(struct staged_input *input, const void *data, size_t len, struct problem *problem)
+{
+    struct input_budget *budget = input->budget;
+    if (charge(budget, len, problem) < 0)
+        return PROBLEM;
     int r = io_write_all(input->fd, data, len);
     if (r == 0)
         r = sha256_add(input->hash, data, len);
@@ -59,19 +69,35 @@ int staged_input_finish(struct staged_input *input, struct problem *problem)
     return r < 0 ? cannot_stage(problem, r) : 0;
 }
 
+int staged_input_share(const struct staged_input *input, struct input_budget *budget,
+                       struct staged_input *out, struct problem *problem)
+{
+    if (budget && charge(budget, input->bytes, problem) < 0)
+        return PROBLEM;
+    int fd = checked(fcntl(input->fd, F_DUPFD_CLOEXEC, 0));
+    if (fd < 0)
+        return cannot_stage(problem, fd);
+    *out = *input;
+    out->fd = fd;
+    out->hash = NULL;
+    out->budget = budget;
+    return 0;
+}
+
 struct staged_input staged_input_move(struct staged_input *input)
 {
     struct staged_input moved = *input;
     moved.budget = NULL;
     input->hash = NULL;
-    input->fd = -1;
+    input->is_open = false;
     return moved;
 }
 
 void staged_input_close(struct staged_input *input)
 {
-    if (!input->hash)
+    if (!input->is_open)
         return;
+    input->is_open = false;
     sha256_free(input->hash);
     input->hash = NULL;
     close_fd(&input->fd);

@@ -15,6 +15,8 @@ enum input_format {
     INPUT_FORMAT_JSONL,
     INPUT_FORMAT_CSV,
     INPUT_FORMAT_TSV,
+    INPUT_FORMAT_XLSX,
+    INPUT_FORMAT_PARQUET,
     INPUT_FORMAT_TABLE /* SQL rows, in Sluis's columnar form */
 };
 
@@ -34,6 +36,9 @@ struct staged_input {
     char charset[41];    /* empty for UTF-8 */
     uint64_t redactions; /* how many times a secret was taken out */
 
+    int64_t cache_age_ms; /* -1 unless the cache gave it */
+
+    bool is_open;
     int fd;
     uint64_t bytes;
     struct sha256_hex sha256; /* once finished */
@@ -49,6 +54,10 @@ MUST_CHECK int staged_input_write(struct staged_input *input, const void *data, 
                                   struct problem *problem);
 
 MUST_CHECK int staged_input_finish(struct staged_input *input, struct problem *problem);
+
+/* Another hold on a finished input's bytes, charged to `budget` unless that is NULL. */
+MUST_CHECK int staged_input_share(const struct staged_input *input, struct input_budget *budget,
+                                  struct staged_input *out, struct problem *problem);
 
 /* Hands a finished input over. Its size and hash stay readable. */
 struct staged_input staged_input_move(struct staged_input *input);

@@ -78,7 +78,7 @@ def test_files_are_saved_where_their_urls_say(server):
     result = server.use_tool("execute_python", code="open('a b.bin', 'wb').write(bytes(3))")
     url = urlparse(result["structuredContent"]["files"][0]["url"])
     path = Path(unquote(url.path))
-    assert (url.scheme, path.read_bytes(), path.parents[1].name) == ("file", bytes(3), "sluis-output")
+    assert (url.scheme, path.read_bytes(), path.parents[1].name) == ("file", bytes(3), ".sluis-output")
 
 
 def test_it_reads_while_a_tool_runs_and_a_cancelled_call_has_no_answer(tmp_path):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 __all__ = ["Format", "Input", "binary", "endpoint", "json", "query", "sql", "text"]
 
 Input = Mapping[str, Any]
-Format = Literal["csv", "tsv", "json", "jsonl", "text", "bytes"]
+Format = Literal["csv", "tsv", "json", "jsonl", "xlsx", "parquet", "text", "bytes"]
 
 
 def sql(source: str, statement: str, params: Mapping[str, Any] | Sequence[Any] | None = None) -> Input:
@@ -25,6 +25,11 @@ def endpoint(
 ) -> Input:
     """The reply of an HTTP endpoint. `format` overrides its Content-Type."""
     return {"source": source, "endpoint": name, "params": params, "format": format}
+
+
+def file(source: str, path: str, *, format: Format | None = None) -> Input:
+    """A file of a folder source. `format` overrides its extension."""
+    return {"source": source, "path": path, "format": format}
 
 
 def json(value: Any) -> Input:

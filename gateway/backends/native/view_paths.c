@@ -1,5 +1,7 @@
 #include "gateway/backends/native/view_paths.h"
 
+#include "gateway/base/path.h"
+
 #include <fts.h>
 #include <limits.h>
 #include <stdio.h>
@@ -27,13 +29,6 @@ int view_add_entry(struct view *view, enum view_kind kind, const char *source, c
     return entry.source && entry.inside ? buf_append(&view->entries, &entry, sizeof entry) : -ENOMEM;
 }
 
-static void cut_last_part(char *path)
-{
-    char *slash = strrchr(path, '/');
-    if (slash)
-        *slash = '\0';
-}
-
 /* `real` is the part of the path that is resolved so far, and `rest` what is still to do. */
 struct walk {
     char real[PATH_MAX], rest[PATH_MAX];
@@ -51,7 +46,7 @@ static int follow_if_link(struct view *view, struct walk *walk)
         return -ENAMETOOLONG;
     memcpy(walk->rest, joined, sizeof joined);
     int r = view_add_entry(view, VIEW_LINK, target, walk->real);
-    cut_last_part(walk->real);
+    path_cut_last_part(walk->real);
     if (target[0] == '/')
         walk->real[0] = '\0';
     return r;
@@ -65,7 +60,7 @@ static int take_step(struct view *view, struct walk *walk)
     const char *after = walk->rest + len + (walk->rest[len] == '/');
     memmove(walk->rest, after, strlen(after) + 1);
     if (strcmp(part, "..") == 0)
-        cut_last_part(walk->real);
+        path_cut_last_part(walk->real);
     if (len == 0 || strcmp(part, ".") == 0 || strcmp(part, "..") == 0)
         return 0;
 
@@ -111,33 +106,26 @@ void view_drop_covered(struct view *view)
     buf_truncate(&view->entries, count * sizeof *entries);
 }
 
-/* By inode, so that a second mount of a folder doesn't hide that it is the same. */
-static const struct view_entry *find_same_file(const struct view *view, const char *path)
+struct search {
+    const struct view *view;
+    const struct view_entry *found;
+};
+
+static bool is_shown(const struct stat *status, void *context)
 {
+    struct search *search = context;
     size_t count;
-    const struct view_entry *entries = view_entries(view, &count);
-    struct stat wanted, shown;
-    if (stat(path, &wanted) < 0)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        if (entries[i].kind != VIEW_LINK && stat(entries[i].source, &shown) == 0 &&
-            shown.st_dev == wanted.st_dev && shown.st_ino == wanted.st_ino)
-            return &entries[i];
-    return NULL;
+    const struct view_entry *entries = view_entries(search->view, &count);
+    for (size_t i = 0; i < count && !search->found; i++)
+        if (entries[i].kind != VIEW_LINK && path_is_same_file(entries[i].source, status))
+            search->found = &entries[i];
+    return search->found != NULL;
 }
 
 const struct view_entry *view_find_showing(const struct view *view, const char *path)
 {
-    char existing[PATH_MAX], real[PATH_MAX] = "";
-    snprintf(existing, sizeof existing, "%s%s", path[0] == '/' ? "/" : "./", path);
-    while (!realpath(existing, real) && strchr(existing, '/'))
-        cut_last_part(existing);
-    for (; real[0] == '/'; cut_last_part(real)) {
-        const struct view_entry *entry = find_same_file(view, real);
-        if (entry)
-            return entry;
-    }
-    return NULL;
+    struct search search = {.view = view};
+    return path_or_ancestor_matches(path, is_shown, &search) ? search.found : NULL;
 }
 
 int view_find_channel(const char *folder, struct buf *found)

@@ -24,6 +24,8 @@ static const struct {
     {"text/csv", INPUT_FORMAT_CSV},
     {"application/csv", INPUT_FORMAT_CSV},
     {"text/tab-separated-values", INPUT_FORMAT_TSV},
+    {"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", INPUT_FORMAT_XLSX},
+    {"application/vnd.apache.parquet", INPUT_FORMAT_PARQUET},
     {"text/*", INPUT_FORMAT_TEXT},
     {"application/xml", INPUT_FORMAT_TEXT},
     {"application/*+xml", INPUT_FORMAT_TEXT},

@@ -111,6 +111,12 @@ static int http_approve(void *opaque, const struct source_ask *ask, struct arena
     return r;
 }
 
+static bool http_is_repeatable(const struct approval *approval)
+{
+    const char *method = ((const struct http_approval *)approval)->endpoint->method;
+    return strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+}
+
 static bool is_redirect(const struct transfer_head *head)
 {
     long status = head->status;
@@ -214,6 +220,7 @@ const struct source_driver http_driver = {
     .open = http_open,
     .close = http_close,
     .approve = http_approve,
+    .is_repeatable = http_is_repeatable,
     .fetch = http_fetch,
     .describe = http_describe,
 };

@@ -1,0 +1,155 @@
+/* Folder sources. The caller chose the path, and whoever can write to the folder chose what is there. So each
+ * part is opened from the one before, and no link is followed. */
+#include "gateway/base/log.h"
+#include "gateway/sources/folder/listing.h"
+#include "gateway/sources/local_file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Anew for each request, since the operator may replace the folder. */
+static int open_folder(const struct source *source)
+{
+    return checked(open(source->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+static int folder_is_unreadable(const struct source *source, int error, struct problem *problem)
+{
+    log_line("sources.%s: can't open %s: %s", source->name, source->folder, strerror(-error));
+    return problem_set(problem, PROBLEM_SOURCE_FAILED, "The folder of the source '%s' can't be read.",
+                       source->name);
+}
+
+static int open_source(const struct source *source, void **state, struct problem *problem)
+{
+    AUTO_CLOSE int fd = open_folder(source);
+    if (fd < 0)
+        return problem_set(problem, PROBLEM_INVALID_POLICY, "%s.path: can't open %s: %s.", source->where,
+                           source->folder, strerror(-fd));
+    *state = (void *)source;
+    return 0;
+}
+
+static void close_source(void *state)
+{
+    (void)state;
+}
+
+static bool is_plain_path(const char *path)
+{
+    for (const char *part = path; strlen(path) < PATH_MAX; part++) {
+        size_t len = strcspn(part, "/");
+        if (len <= 2 && strncmp(part, "..", len) == 0)
+            return false;
+        part += len;
+        if (!*part)
+            return true;
+    }
+    return false;
+}
+
+static int approve(void *state, const struct source_ask *ask, struct arena *arena,
+                   const struct approval **out, struct problem *problem)
+{
+    (void)arena;
+    const struct source *source = state;
+    if (!ask->path)
+        return problem_set(problem, PROBLEM_DENIED, "The source '%s' is a folder: it takes `path`.",
+                           source->name);
+    if (ask->params.text)
+        return problem_invalid(problem, "A file takes no params.");
+    if (!is_plain_path(ask->path)) {
+        problem_invalid(problem, "path must be relative, with no part that is empty, \".\" or \"..\".");
+        return problem_hint(problem, "Give it as the list of sources has it, such as \"2026/q1.csv\".");
+    }
+    *out = (const struct approval *)ask->path;
+    return 0;
+}
+
+/* Takes over `fd`. It looks before it opens, since opening a device or a pipe can have an effect of its own.
+ */
+static int open_beneath(int fd, const char *path, struct stat *status)
+{
+    char parts[PATH_MAX], *name = parts;
+    snprintf(parts, sizeof parts, "%s", path);
+    AUTO_CLOSE int folder_fd = fd;
+    for (char *slash; (slash = strchr(name, '/')); name = slash + 1) {
+        *slash = '\0';
+        int inner_fd = checked(openat(folder_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+        if (inner_fd < 0)
+            return inner_fd;
+        close_fd(&folder_fd);
+        folder_fd = inner_fd;
+    }
+    if (fstatat(folder_fd, name, status, AT_SYMLINK_NOFOLLOW) < 0)
+        return negative_errno();
+    if (!folder_offers(status))
+        return -ENOENT;
+    AUTO_CLOSE int file_fd =
+        openat(folder_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file_fd < 0 || fstat(file_fd, status) < 0)
+        return negative_errno();
+    return folder_offers(status) ? move_fd(&file_fd) : -ENOENT;
+}
+
+static int open_file(const struct source *source, const char *path, struct stat *status,
+                     struct problem *problem)
+{
+    int folder_fd = open_folder(source);
+    if (folder_fd < 0)
+        return folder_is_unreadable(source, folder_fd, problem);
+    int fd = open_beneath(folder_fd, path, status);
+    if (fd >= 0)
+        return fd;
+    if (fd != -ENOENT && fd != -ENOTDIR && fd != -ELOOP && fd != -ENAMETOOLONG)
+        return problem_set(problem, PROBLEM_SOURCE_FAILED, "Can't read %s: %s.", path, strerror(-fd));
+    problem_set(problem, PROBLEM_DENIED, "The source '%s' has no file '%s'.", source->name, path);
+    return problem_hint(
+        problem, "The list of sources has its files. Names are case-sensitive, and links aren't offered.");
+}
+
+static int check(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
+                 struct problem *problem)
+{
+    (void)bounds;
+    struct stat status;
+    AUTO_CLOSE int fd = open_file(state, (const char *)approval, &status, problem);
+    return fd < 0 ? PROBLEM : 0;
+}
+
+static int fetch(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
+                 struct staged_input *input, struct problem *problem)
+{
+    const char *path = (const char *)approval;
+    struct stat before = {0}, after;
+    AUTO_CLOSE int fd = open_file(state, path, &before, problem);
+    if (fd < 0 || local_file_read(fd, path, bounds, input, problem) < 0)
+        return PROBLEM;
+    if (fstat(fd, &after) == 0 && (uint64_t)before.st_size == input->bytes &&
+        after.st_size == before.st_size && after.st_mtim.tv_sec == before.st_mtim.tv_sec &&
+        after.st_mtim.tv_nsec == before.st_mtim.tv_nsec)
+        return 0;
+    problem_set(problem, PROBLEM_SOURCE_FAILED, "The file %s changed while it was read.", path);
+    return problem_hint(problem, "Try again once it is written.");
+}
+
+static int describe(void *state, const struct fetch_bounds *bounds, struct json_writer *writer,
+                    struct problem *problem)
+{
+    AUTO_CLOSE int fd = open_folder(state);
+    if (fd < 0)
+        return folder_is_unreadable(state, fd, problem);
+    folder_write_listing(state, fd, bounds, writer);
+    return 0;
+}
+
+const struct source_driver folder_driver = {
+    .open = open_source,
+    .close = close_source,
+    .approve = approve,
+    .check = check,
+    .fetch = fetch,
+    .describe = describe,
+};

@@ -1,0 +1,16 @@
+/* The files that a folder source offers. */
+#pragma once
+
+#include "gateway/sources/driver.h"
+
+#include <sys/stat.h>
+
+/* A second hard link may be the name of a file that lies elsewhere. */
+static inline bool folder_offers(const struct stat *status)
+{
+    return S_ISREG(status->st_mode) && status->st_nlink == 1;
+}
+
+/* Adds "files" and "files_truncated" to an open object. */
+void folder_write_listing(const struct source *source, int folder_fd, const struct fetch_bounds *bounds,
+                          struct json_writer *writer);

@@ -1,0 +1,154 @@
+"""Folder sources. tests/exfiltration tries the ways out of one."""
+
+import json
+import os
+import re
+import threading
+
+import pytest
+
+from support.gateway import ROOT, Gateway, eventually, sluis
+from support.plain import plain_policy
+
+POLICY, REQUEST = map(
+    json.loads, re.findall(r"```json\n(.*?)```", (ROOT / "docs/folder-sources.md").read_text(), re.DOTALL)
+)
+
+
+def file(path, source="reports", **more):
+    return {"source": source, "path": path} | more
+
+
+@pytest.fixture(scope="module")
+def offered(tmp_path_factory):
+    top = tmp_path_factory.mktemp("folders")
+    for name, text in {
+        "2026/q1.csv": "amount\n3\n4\n",
+        "é 10.JSON": "[1]",
+        "é 9.txt": "a\n1\n",
+        ".hidden": "",
+    }.items():
+        (top / "reports" / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / "reports" / name).write_text(text)
+    (top / "reports/link").symlink_to("2026/q1.csv")
+    os.mkfifo(top / "reports/pipe")
+    (top / "other").mkdir()
+    more = {
+        "private": {"type": "folder", "path": "reports/2026", "confidential": True},
+        "other": {"type": "folder", "path": "other"},
+        "api": {"type": "http", "base_url": "https://a.example", "endpoints": {}},
+    }
+    with Gateway(top, plain_policy(sources=POLICY["sources"] | more)) as running:
+        yield running
+
+
+def listed(gateway, name):
+    return next(each for each in gateway.call("GET", "/v1/sources").json["sources"] if each["name"] == name)
+
+
+def test_the_recipe_in_the_docs(offered):
+    assert offered.call("POST", "/v1/runs", REQUEST).json["result"] == 7
+    assert offered.audit()[-1]["inputs"]["q1"]["path"] == "2026/q1.csv"
+
+
+def test_the_extension_or_the_request_gives_the_format(offered):
+    inputs = {
+        "a": file("é 10.JSON"),
+        "b": file("é 9.txt"),
+        "c": file("é 9.txt", format="csv"),
+        "d": file(".hidden"),
+    }
+    assert offered.result("[each.format for each in inputs.values()]", inputs=inputs) == [
+        "json",
+        "text",
+        "csv",
+        "bytes",
+    ]
+
+
+def test_only_regular_files_are_listed_and_offered(offered):
+    reports = listed(offered, "reports")
+    assert {each["path"]: each["bytes"] for each in reports["files"]} == {
+        ".hidden": 0,
+        "2026/q1.csv": 11,
+        "é 9.txt": 4,
+        "é 10.JSON": 3,
+    }
+    assert not reports["files_truncated"] and listed(offered, "private")["files"] == [{"path": "q1.csv"}]
+    details = {
+        offered.refusal(file(path), "denied")["detail"].replace(path, "")
+        for path in ("link", "pipe", "2026", "absent", "n" * 300)
+    }
+    assert len(details) == 1
+    for path in ("", "/etc", "a//b", "./a", "2026/", "n" * 5000):
+        offered.refusal(file(path), "invalid_request")
+    offered.refusal({"source": "reports", "sql": "SELECT 1"}, "denied")
+    offered.refusal(file("a", "api"), "denied")
+    call = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": "list_sources", "arguments": {"search": "q1"}},
+    }
+    assert b"2026/q1.csv" in offered.call("POST", "/mcp", call).body
+
+
+def test_a_long_listing_says_that_it_is_cut(offered):
+    for number in range(1001):
+        (offered.policy.parent / f"other/{number}").touch()
+    other = listed(offered, "other")
+    assert (len(other["files"]), other["files_truncated"]) == (1000, True)
+    assert offered.result("inputs['x'].text()", inputs={"x": file("1000", "other")}) == ""
+
+
+def test_a_file_that_grows_meanwhile_is_not_taken_in_part(offered):
+    done = threading.Event()
+
+    def grow(log):
+        while not done.is_set():
+            log.write(b"x")
+
+    with (offered.policy.parent / "other/log").open("ab", buffering=0) as log:
+        log.truncate(20 << 20)
+        writer = threading.Thread(target=grow, args=[log])
+        writer.start()
+        try:
+            eventually(
+                lambda: (
+                    b"changed while it was read"
+                    in offered.post_run("1", inputs={"x": file("log", "other")}).body
+                )
+            )
+        finally:
+            done.set()
+            writer.join()
+    assert offered.result("1", inputs={"x": file("log", "other")}) == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "more", "fault"),
+    [
+        ("open", {}, None),
+        (".", {}, "holds the policy"),
+        ("/", {}, "holds the policy"),
+        ("linked", {}, "holds the state"),
+        ("absent", {}, "can't open"),
+        (
+            "open",
+            {"keys": {"k": {"secret": {"file": "open/key"}, "sources": []}}},
+            "holds the secret of keys.k",
+        ),
+        ("open", {"evaluator": {"read_only_paths": ["open"]}}, "holds the folder of sources.f"),
+    ],
+)
+def test_it_may_not_hold_what_is_private(tmp_path, path, more, fault):
+    for name in ("open", "var"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "open/key").write_text("0123456789abcdef")
+    (tmp_path / "linked").symlink_to("var")
+    (tmp_path / "p.json").write_text(
+        json.dumps({"version": 1, "sources": {"f": {"type": "folder", "path": path}}} | more)
+    )
+    for command in (["check"], ["run", "-"]):
+        done = sluis(*command, "--policy", tmp_path / "p.json", "--state", tmp_path / "var/state")
+        assert done.returncode == (2 if fault else 0) and (fault or "") in done.stderr
