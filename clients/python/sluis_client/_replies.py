@@ -66,6 +66,7 @@ class InputFacts(Reply):
     bytes: int
     sha256: str
     redactions: int = 0
+    cache_age_ms: int | None = None
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,8 @@ class Source(Reply):
     tables: list[dict[str, Any]] = field(default_factory=list)
     queries: list[dict[str, Any]] = field(default_factory=list)
     endpoints: list[dict[str, Any]] = field(default_factory=list)
+    files: list[dict[str, Any]] = field(default_factory=list)
+    files_truncated: bool = False
     confidential: bool = False
     release: dict[str, Any] | None = None
     unavailable: str | None = None
