@@ -74,10 +74,9 @@ static size_t warn_of_destinations(const struct policy *policy, const struct key
         policy, key, source, source->is_confidential ? ENDPOINTS_OPEN_CLEARED : ENDPOINTS_OPEN);
     out->error = out->error < 0 ? out->error : open.error;
     /* An API that needs no secret is taken to have public data. */
-    bool is_public =
-        source->type == SOURCE_HTTP && !source->is_confidential && !source->http.allow_private_addresses;
-    for (size_t i = 0; is_public && i < source->http.header_count; i++)
-        is_public = !source->http.headers[i].secret;
+    bool is_public = source->type == SOURCE_HTTP && !source->is_confidential &&
+                     !source->http.allow_private_addresses && source->http.secrets.count == 0 &&
+                     !source->http.client_certificate.file;
     if (open.len == 0 || is_public)
         return 0;
     buf_printf(out, "\n  warning: what it reads from %s can be sent in the parameters of %s. %s",

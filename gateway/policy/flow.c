@@ -43,14 +43,14 @@ void flow_read_endpoint(struct reader *reader, struct node node, const struct so
 {
     endpoint->may_receive_confidential =
         reader_flag(reader, reader_member(reader, node, MAY_RECEIVE), source->may_receive_confidential);
-    bool only_reads = strcmp(endpoint->method, "GET") == 0 || strcmp(endpoint->method, "HEAD") == 0;
-    if (only_reads || !endpoint->may_receive_confidential || source->is_confidential)
+    if (endpoint->is_read_only || !endpoint->may_receive_confidential || source->is_confidential)
         return;
     reader_fault(reader, node,
                  "takes writes (%s) and may receive confidential data, so its source must be confidential",
                  endpoint->method);
     reader_hint(reader, "An unmarked key could read back what a marked one wrote. Give the source "
-                        "\"confidential\": true, or this endpoint \"" MAY_RECEIVE "\": false.");
+                        "\"confidential\": true, or this endpoint \"" MAY_RECEIVE
+                        "\": false. If it changes nothing, give it \"read_only\": true.");
 }
 
 bool policy_may_receive_confidential(const struct source *source, const char *endpoint_name)

@@ -4,6 +4,7 @@
 
 #include "gateway/base/crypto.h"
 #include "gateway/base/rate.h"
+#include "gateway/policy/http_settings.h"
 #include "gateway/policy/limits.h"
 #include "gateway/policy/params.h"
 
@@ -28,7 +29,11 @@ struct http_endpoint {
     const char *method;
     const char *path;    /* starts with '/'; each {name} is a parameter whose place is PARAM_IN_PATH */
     const char *records; /* a JSON Pointer */
+    const char *errors;  /* a JSON Pointer to where a reply reports that it is incomplete */
     struct params params;
+    struct json body; /* a template, or absent */
+    struct http_paging paging;
+    bool is_read_only;             /* so it is safe to repeat */
     bool may_receive_confidential; /* its own word, else its source's */
 };
 
@@ -38,6 +43,11 @@ struct http_source {
     bool allow_private_addresses;
     const struct http_header *headers;
     size_t header_count;
+    struct http_auth auth;
+    struct http_client_certificate client_certificate;
+    struct http_proxy proxy;
+    struct text_list secrets; /* all that is redacted from replies, but for access tokens */
+    unsigned retries;
     const struct http_endpoint *endpoints;
     size_t endpoint_count;
 };

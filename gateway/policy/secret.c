@@ -89,3 +89,12 @@ const char *secret_fetch(struct reader *reader, const struct secret_origin *orig
         return reader_allocated(reader, arena_copy(arena, value.data, value.len));
     return NULL;
 }
+
+const char *secret_read(struct reader *reader, struct node node, const char **bare)
+{
+    struct secret_origin origin = {0};
+    if (!node_is_present(node) || secret_locate(reader, node, node, &origin) < 0)
+        return NULL;
+    *bare = secret_fetch(reader, &origin, reader->arena);
+    return *bare ? reader_allocated(reader, arena_printf(reader->arena, "%s%s", origin.prefix, *bare)) : NULL;
+}

@@ -17,3 +17,7 @@ MUST_CHECK int secret_locate(struct reader *reader, struct node node, struct nod
 
 /* The secret without its prefix, in `arena`; NULL after a fault. */
 const char *secret_fetch(struct reader *reader, const struct secret_origin *origin, struct arena *arena);
+
+/* Both steps, into the policy's arena. Gives the secret with its prefix, and without it in `bare`; NULL if
+ * the node is absent, and after a fault. */
+const char *secret_read(struct reader *reader, struct node node, const char **bare);

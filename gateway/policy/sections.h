@@ -31,6 +31,17 @@ void flow_read_endpoint(struct reader *reader, struct node node, const struct so
 
 struct params params_read_query(struct reader *reader, struct node node);
 
-/* `path` is the endpoint's, and its {names} decide which parameters are in it. */
-struct params params_read_endpoint(struct reader *reader, struct node node, const char *method,
-                                   const char *path);
+/* The placeholders of the endpoint's path and body decide which parameters are in those. */
+struct params params_read_endpoint(struct reader *reader, struct node node,
+                                   const struct http_endpoint *endpoint);
+
+bool http_method_only_reads(const char *method);
+const char *http_pointer_read(struct reader *reader, struct node node);
+
+/* An endpoint's body is read before its parameters, then its paging, and then the body is checked. */
+struct json http_body_read(struct reader *reader, struct node node, const char *method);
+void http_paging_read(struct reader *reader, struct node node, struct http_endpoint *endpoint);
+void http_body_check(struct reader *reader, struct node node, const struct http_endpoint *endpoint);
+
+/* After the source's headers and endpoints. */
+void http_auth_read(struct reader *reader, struct node node, struct http_source *http);

@@ -6,6 +6,11 @@
 
 #include <string.h>
 
+enum {
+    DEFAULT_RETRIES = 2,
+    MOST_RETRIES = 10
+};
+
 /* These decide where a request goes, where a message ends, or whether the gateway can read a whole reply. */
 static const char *const gateway_headers[] = {
     "Accept-Encoding",
@@ -39,17 +44,13 @@ static void check_header_name(struct reader *reader, struct node node, const str
 
 static void read_header(struct reader *reader, struct node node, struct http_header *header)
 {
-    struct secret_origin origin;
     header->name = node.name;
     if (json_type(node.value) == JSON_STRING) {
         header->value = reader_line(reader, node);
     } else if (json_type(node.value) != JSON_OBJECT) {
         reader_fault(reader, node, "must be a string, {\"env\": NAME} or {\"file\": PATH}");
-    } else if (secret_locate(reader, node, node, &origin) == 0) {
-        header->secret = secret_fetch(reader, &origin, reader->arena);
-        if (header->secret)
-            header->value =
-                reader_allocated(reader, arena_printf(reader->arena, "%s%s", origin.prefix, header->secret));
+    } else {
+        header->value = secret_read(reader, node, &header->secret);
     }
 }
 
@@ -63,7 +64,7 @@ static void read_headers(struct reader *reader, struct node all, struct http_sou
     http->headers = headers;
 }
 
-static const char *read_pointer(struct reader *reader, struct node node)
+const char *http_pointer_read(struct reader *reader, struct node node)
 {
     const char *pointer = reader_text(reader, node);
     if (!pointer)
@@ -100,23 +101,45 @@ static void refuse_unfilled(struct reader *reader, struct node path_node, const 
     }
 }
 
+bool http_method_only_reads(const char *method)
+{
+    return strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+}
+
+static bool read_read_only(struct reader *reader, struct node node, const char *method)
+{
+    bool is_read_only = reader_flag(reader, node, http_method_only_reads(method));
+    if (is_read_only && !http_method_only_reads(method) && strcmp(method, "POST") != 0)
+        reader_fault(reader, node, "a %s request always writes", method);
+    return is_read_only;
+}
+
 static void read_endpoint(struct reader *reader, struct node node, struct http_endpoint *endpoint)
 {
     static const char *const keys[] = {
-        "method", "path", "description", "records", "params", "may_receive_confidential", NULL};
+        "method", "path", "description", "records",   "errors",
+        "params", "body", "paging",      "read_only", "may_receive_confidential",
+        NULL};
     static const char *const methods[] = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", NULL};
     endpoint->name = reader_name(reader, node);
     reader_object(reader, node, keys);
     endpoint->description = reader_text(reader, reader_member(reader, node, "description"));
     endpoint->method = methods[reader_choice(reader, reader_member(reader, node, "method"), methods)];
-    endpoint->records = read_pointer(reader, reader_member(reader, node, "records"));
+    endpoint->records = http_pointer_read(reader, reader_member(reader, node, "records"));
+    endpoint->errors = http_pointer_read(reader, reader_member(reader, node, "errors"));
+    endpoint->is_read_only =
+        read_read_only(reader, reader_member(reader, node, "read_only"), endpoint->method);
+    struct node body = reader_member(reader, node, "body");
+    endpoint->body = http_body_read(reader, body, endpoint->method);
 
     struct node path = reader_required(reader, node, "path"), params = reader_member(reader, node, "params");
     endpoint->path = read_path(reader, path);
     if (!endpoint->path)
         return;
-    endpoint->params = params_read_endpoint(reader, params, endpoint->method, endpoint->path);
+    endpoint->params = params_read_endpoint(reader, params, endpoint);
     refuse_unfilled(reader, path, endpoint->path, params.value);
+    http_paging_read(reader, reader_member(reader, node, "paging"), endpoint);
+    http_body_check(reader, body, endpoint);
 }
 
 void http_source_read(struct reader *reader, struct node node, struct source *source)
@@ -135,4 +158,7 @@ void http_source_read(struct reader *reader, struct node node, struct source *so
     }
     http->endpoints = endpoints;
     read_headers(reader, reader_member(reader, node, "headers"), http);
+    http_auth_read(reader, node, http);
+    http->retries = (unsigned)reader_count(reader, reader_member(reader, node, "retries"), 0, MOST_RETRIES,
+                                           DEFAULT_RETRIES);
 }

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #define COMMON_KEYS "type", "description", "confidential", "release", "rate_limit", "cache_ttl_s"
-#define HTTP_KEYS \
-    "base_url", "headers", "allow_private_addresses", "ca_file", "endpoints", "may_receive_confidential"
+#define HTTP_KEYS                                                                                       \
+    "base_url", "headers", "allow_private_addresses", "ca_file", "auth", "client_certificate", "proxy", \
+        "retries", "endpoints", "may_receive_confidential"
 #define SQLITE_KEYS "path", "tables", "queries"
 
 static const char *const type_names[] = {

@@ -27,6 +27,7 @@ foreach(name
     e2b/multipart e2b/paths
     api/browser_guard guard/order guard/protocol/messages guard/pump guard/spec sources/staged_input
     sources/http/content_type sources/http/endpoint sources/http/escapes sources/http/inflater
+    sources/http/body sources/http/link_header sources/http/page sources/http/pager
     sources/http/redactor sources/http/url
     sources/sqlite/exchange sources/sqlite/protocol/message sources/sqlite/request)
   list(APPEND parsers ${gateway}/${name}.c)

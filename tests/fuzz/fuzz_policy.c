@@ -50,9 +50,8 @@ static void check_http_source(const struct source *source, struct arena *arena)
     }
     for (size_t i = 0; i < http->endpoint_count; i++) {
         const struct http_endpoint *endpoint = &http->endpoints[i];
-        bool only_reads = strcmp(endpoint->method, "GET") == 0 || strcmp(endpoint->method, "HEAD") == 0;
         REQUIRE(endpoint->path[0] == '/' && !strpbrk(endpoint->path, "\r\n #\\"));
-        REQUIRE(!endpoint->may_receive_confidential || only_reads || source->is_confidential);
+        REQUIRE(!endpoint->may_receive_confidential || endpoint->is_read_only || source->is_confidential);
         check_params(&endpoint->params, arena);
     }
 }

@@ -16,11 +16,15 @@ static bool can_be_secret(const char *text)
 }
 
 /* In pieces if `cutter` is given. Gives the number of secrets found. */
-static uint64_t redact(const struct http_header *headers, struct bytes reply, struct input *cutter,
-                       struct buf *out)
+static uint64_t redact(const char *const *secrets, struct bytes reply, struct input *cutter, struct buf *out)
 {
     AUTO(redactor_free) struct redactor redactor;
-    redactor_init(&redactor, headers, SECRETS);
+    const char *present[SECRETS];
+    size_t count = 0;
+    for (size_t i = 0; i < SECRETS; i++)
+        if (secrets[i])
+            present[count++] = secrets[i];
+    redactor_init(&redactor, present, count);
     while (cutter && reply.len > 0) {
         struct bytes piece = input_cut(cutter, &reply);
         REQUIRE(redactor_feed(&redactor, piece.data, piece.len, out) == 0);
@@ -47,9 +51,9 @@ static void spell_ascii(struct input *input, const char *secret, struct buf *out
 }
 
 /* Puts a random spelling of the secret after the reply, in UTF-8, UTF-16 or UTF-32. */
-static void check_finds(struct input *input, const struct http_header *headers, struct bytes reply)
+static void check_finds(struct input *input, const char *const *secrets, struct bytes reply)
 {
-    const char *secret = headers[0].secret;
+    const char *secret = secrets[0];
     if (!secret || !utf8_is_valid(secret, strlen(secret)) ||
         utf8_count(secret, strlen(secret)) < strlen(secret))
         return;
@@ -59,28 +63,28 @@ static void check_finds(struct input *input, const struct http_header *headers, 
     buf_append(&planted, reply.data, reply.len);
     for (size_t i = 0; i < spelling.len; i++)
         buf_append(&planted, (char[4]){spelling.data[i]}, width);
-    REQUIRE(redact(headers, bytes_of(&planted), input, &out) > 0);
+    REQUIRE(redact(secrets, bytes_of(&planted), input, &out) > 0);
 }
 
 void fuzz_one(struct input *input)
 {
-    struct http_header headers[SECRETS] = {0};
+    const char *secrets[SECRETS] = {0};
     for (size_t i = 0; i < SECRETS; i++) {
         const char *text = input_text(input);
-        headers[i].secret = can_be_secret(text) ? text : NULL;
+        secrets[i] = can_be_secret(text) ? text : NULL;
     }
     struct bytes reply = input->rest;
     AUTO_BUF struct buf at_once = buf_with_limit(SIZE_MAX), in_pieces = at_once;
-    uint64_t count = redact(headers, reply, NULL, &at_once);
-    REQUIRE(redact(headers, reply, input, &in_pieces) == count);
+    uint64_t count = redact(secrets, reply, NULL, &at_once);
+    REQUIRE(redact(secrets, reply, input, &in_pieces) == count);
     REQUIRE(bytes_equal(bytes_of(&at_once), bytes_of(&in_pieces)));
     REQUIRE(count > 0 || bytes_equal(bytes_of(&at_once), reply));
 
     for (size_t i = 0; i < SECRETS; i++) {
-        const char *secret = headers[i].secret;
+        const char *secret = secrets[i];
         bool mark_can_spell_it = secret && (strpbrk(secret, "[]") || strstr(REDACTOR_MARK, secret));
         if (secret && !mark_can_spell_it)
             REQUIRE(!memmem(buf_text(&at_once), at_once.len, secret, strlen(secret)));
     }
-    check_finds(input, headers, reply);
+    check_finds(input, secrets, reply);
 }

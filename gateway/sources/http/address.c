@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <string.h>
 
 struct range {
     const char *start;
@@ -126,4 +128,14 @@ enum address_class address_classify_text(const char *text)
     if (inet_pton(AF_INET6, text, address) == 1)
         return classify_ipv6(address);
     return ADDRESS_NEVER;
+}
+
+bool address_host_is_never(const char *host)
+{
+    struct in_addr ipv4;
+    if (host[0] != '[')
+        return inet_aton(host, &ipv4) && classify_ipv4((const uint8_t *)&ipv4) == ADDRESS_NEVER;
+    char ipv6[INET6_ADDRSTRLEN];
+    snprintf(ipv6, sizeof ipv6, "%.*s", (int)strcspn(host + 1, "]"), host + 1);
+    return address_classify_text(ipv6) == ADDRESS_NEVER;
 }

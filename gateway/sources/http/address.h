@@ -1,6 +1,7 @@
 /* Which addresses a source may dial. Pure: nothing here resolves a name or opens a socket. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/socket.h>
 
 /* From the least to the most restricted. */
@@ -14,3 +15,6 @@ enum address_class address_classify(const struct sockaddr *address, socklen_t le
 
 /* For an address in its usual text form, without brackets. */
 enum address_class address_classify_text(const char *text);
+
+/* Whether a URL's host is an address, not a name, and one of ADDRESS_NEVER. */
+bool address_host_is_never(const char *host);

@@ -5,20 +5,43 @@
 #include <string.h>
 
 enum {
-    REDACTED_MAX_BYTES = 16 * MEGABYTE
+    REDACTED_MAX_BYTES = 16 * MEGABYTE,
+    HELD_REPLY_MAX_MB = 16,
+    PIECE_BYTES = 64 * 1024
 };
 
 void download_init(struct download *download, const struct source *source,
                    const struct http_endpoint *endpoint, struct staged_input *input)
 {
-    *download = (struct download){source, endpoint, input, .redacted = buf_with_limit(REDACTED_MAX_BYTES)};
-    redactor_init(&download->redactor, source->http.headers, source->http.header_count);
+    *download = (struct download){source,
+                                  endpoint,
+                                  input,
+                                  .redacted = buf_with_limit(REDACTED_MAX_BYTES),
+                                  .holds_reply = endpoint->paging.style != PAGING_NONE || endpoint->errors,
+                                  .reply = buf_with_limit(HELD_REPLY_MAX_MB * MEGABYTE)};
 }
 
 void download_free(struct download *download)
 {
     redactor_free(&download->redactor);
     buf_free(&download->redacted);
+    buf_free(&download->reply);
+}
+
+static int empty_input(struct staged_input *input, struct problem *problem)
+{
+    struct input_budget *budget = input->budget;
+    atomic_fetch_sub(&budget->used_bytes, input->bytes);
+    staged_input_close(input);
+    return staged_input_open(input, budget, problem);
+}
+
+int download_begin(struct download *download, struct text_list secrets, struct problem *problem)
+{
+    redactor_free(&download->redactor);
+    redactor_init(&download->redactor, secrets.items, secrets.count);
+    buf_truncate(&download->reply, 0);
+    return download->holds_reply || download->input->bytes == 0 ? 0 : empty_input(download->input, problem);
 }
 
 static int stage_redacted(struct download *download, struct problem *problem)
@@ -29,17 +52,48 @@ static int stage_redacted(struct download *download, struct problem *problem)
     return r;
 }
 
-int download_write(struct download *download, const char *data, size_t len, struct problem *problem)
+static int stage_piece(struct download *download, const char *data, size_t len, struct problem *problem)
 {
     if (redactor_feed(&download->redactor, data, len, &download->redacted) < 0)
         return problem_no_memory(problem);
     return stage_redacted(download, problem);
 }
 
-static bool holds_secret(const struct http_source *source, const char *text)
+static int stage_rest(struct download *download, struct problem *problem)
 {
-    for (size_t i = 0; i < source->header_count; i++)
-        if (source->headers[i].secret && strcasestr(text, source->headers[i].secret))
+    if (redactor_finish(&download->redactor, &download->redacted) < 0)
+        return problem_no_memory(problem);
+    download->input->redactions += download->redactor.count;
+    download->redactor.count = 0;
+    return stage_redacted(download, problem);
+}
+
+int download_write(struct download *download, const char *data, size_t len, struct problem *problem)
+{
+    if (!download->holds_reply)
+        return stage_piece(download, data, len, problem);
+    int r = buf_append(&download->reply, data, len);
+    if (r != -EMSGSIZE)
+        return r < 0 ? problem_no_memory(problem) : 0;
+    problem_set(problem, PROBLEM_INPUT_TOO_LARGE,
+                "One reply of the endpoint '%s' is larger than the limit of %d MB for a page.",
+                download->endpoint->name, HELD_REPLY_MAX_MB);
+    return problem_hint(problem, "Ask for less, or for smaller pages.");
+}
+
+int download_stage(struct download *download, const char *data, size_t len, struct problem *problem)
+{
+    for (size_t done = 0; done < len; done += PIECE_BYTES)
+        if (stage_piece(download, data + done, len - done < PIECE_BYTES ? len - done : PIECE_BYTES, problem) <
+            0)
+            return PROBLEM;
+    return stage_rest(download, problem);
+}
+
+static bool holds_secret(const struct redactor *redactor, const char *text)
+{
+    for (size_t i = 0; i < redactor->secret_count; i++)
+        if (strcasestr(text, redactor->secrets[i]))
             return true;
     return false;
 }
@@ -49,7 +103,7 @@ static int set_charset(struct download *download, const char *content_type, stru
 {
     char charset[sizeof download->input->charset];
     if (content_type_charset(content_type, charset, sizeof charset) < 0 ||
-        holds_secret(&download->source->http, charset))
+        holds_secret(&download->redactor, charset))
         return problem_set(problem, PROBLEM_SOURCE_FAILED,
                            "The source '%s' answered with a charset that is not valid.",
                            download->source->name);
@@ -59,15 +113,13 @@ static int set_charset(struct download *download, const char *content_type, stru
 
 int download_finish(struct download *download, const char *content_type, struct problem *problem)
 {
-    if (redactor_finish(&download->redactor, &download->redacted) < 0)
-        return problem_no_memory(problem);
-    int r = stage_redacted(download, problem);
+    int r = stage_rest(download, problem);
     if (r < 0)
         return r;
 
     struct staged_input *input = download->input;
-    input->redactions = download->redactor.count;
     input->records = download->endpoint->records;
-    input->format = input->records ? INPUT_FORMAT_JSON : content_type_format(content_type);
+    input->format =
+        input->records || download->holds_reply ? INPUT_FORMAT_JSON : content_type_format(content_type);
     return input->format == INPUT_FORMAT_BYTES ? 0 : set_charset(download, content_type, problem);
 }

@@ -1,6 +1,7 @@
 /* A reply's body on its way into a staged input. The server chose every byte of it. */
 #pragma once
 
+#include "gateway/policy/policy.h"
 #include "gateway/sources/http/redactor.h"
 #include "gateway/sources/staged_input.h"
 
@@ -10,13 +11,23 @@ struct download {
     struct staged_input *input;
     struct redactor redactor;
     struct buf redacted; /* one chunk */
+    bool
+        holds_reply; /* the gateway has to read it first, so it goes to `reply` as it came, secrets and all */
+    struct buf reply;
 };
 
 void download_init(struct download *download, const struct source *source,
                    const struct http_endpoint *endpoint, struct staged_input *input);
 void download_free(struct download *download);
 
+/* Before each request: forgets what a failed attempt left. `secrets` must last until the reply is staged. */
+MUST_CHECK int download_begin(struct download *download, struct text_list secrets, struct problem *problem);
+
 MUST_CHECK int download_write(struct download *download, const char *data, size_t len,
+                              struct problem *problem);
+
+/* Redacts a part of the reply that is held, and writes all of that part to the input. */
+MUST_CHECK int download_stage(struct download *download, const char *data, size_t len,
                               struct problem *problem);
 
 /* Once the whole body is there: writes its last bytes, and sets the input's format, charset and records. */

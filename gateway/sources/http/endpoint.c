@@ -2,12 +2,12 @@
 
 #include "gateway/base/percent.h"
 #include "gateway/policy/endpoint_path.h"
+#include "gateway/sources/http/body.h"
 
 #include <string.h>
 
 enum {
-    TARGET_MAX_BYTES = 64 * 1024,
-    BODY_MAX_MB = 64
+    TARGET_MAX_BYTES = 64 * 1024
 };
 
 struct builder {
@@ -146,31 +146,13 @@ static int make_url(struct builder *builder, const struct url *base, const struc
     return r < 0 ? problem_no_memory(builder->problem) : 0;
 }
 
-static bool takes_body(const struct params *params)
-{
-    for (size_t i = 0; i < params->count; i++)
-        if (params->items[i].place == PARAM_IN_BODY)
-            return true;
-    return false;
-}
-
 static int make_body(struct builder *builder, const char **out)
 {
-    const struct params *params = &builder->endpoint->params;
-    struct json_writer writer = {0};
-    json_begin_object(&writer, NULL);
-    for (size_t i = 0; i < params->count; i++)
-        if (params->items[i].place == PARAM_IN_BODY && json_type(builder->values[i]) != JSON_ABSENT)
-            json_put_value(&writer, params->items[i].name, builder->values[i]);
-    json_end(&writer);
-
-    AUTO_BUF struct buf body = buf_with_limit(BODY_MAX_MB * MEGABYTE);
-    int r = json_finish(&writer, &body);
+    int r = body_make(builder->endpoint, builder->values, (struct json){0}, builder->arena, out);
     if (r == -EMSGSIZE)
         return problem_set(builder->problem, PROBLEM_INVALID_REQUEST,
                            "The parameters make a body of more than %d MB.", BODY_MAX_MB);
-    *out = r < 0 ? NULL : arena_copy(builder->arena, body.data, body.len);
-    return *out ? 0 : problem_no_memory(builder->problem);
+    return r < 0 ? problem_no_memory(builder->problem) : 0;
 }
 
 int endpoint_prepare_call(const struct http_endpoint *endpoint, const struct url *base, struct json given,
@@ -183,15 +165,28 @@ int endpoint_prepare_call(const struct http_endpoint *endpoint, const struct url
 
     AUTO(builder_free)
     struct builder builder = {endpoint, values, arena, problem, buf_with_limit(TARGET_MAX_BYTES)};
-    struct endpoint_call call = {.method = endpoint->method};
+    struct endpoint_call call = {
+        .method = endpoint->method, .is_repeatable = endpoint->is_read_only, .values = values};
     r = write_path(&builder);
     if (r == 0)
         r = write_query(&builder);
     if (r == 0)
         r = make_url(&builder, base, &call.url);
-    if (r == 0 && takes_body(&endpoint->params))
+    if (r == 0)
         r = make_body(&builder, &call.body);
     if (r == 0)
         *out = call;
     return r;
+}
+
+int endpoint_call_at(const struct http_endpoint *endpoint, const struct endpoint_call *approved,
+                     struct json position, struct arena *arena, struct endpoint_call *out)
+{
+    *out = *approved;
+    if (endpoint->paging.is_in_body)
+        return body_make(endpoint, approved->values, position, arena, &out->body);
+    const char *text =
+        json_type(position) == JSON_NUMBER ? arena_copy(arena, position.text, position.len) : NULL;
+    int r = text ? 0 : json_text(position, arena, &text);
+    return r < 0 ? r : url_with_query_value(approved->url, endpoint->paging.param, text, arena, &out->url);
 }

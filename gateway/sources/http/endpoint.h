@@ -9,9 +9,15 @@ struct endpoint_call {
     const char *method;
     const struct url *url;
     const char *body; /* JSON, or NULL */
+    bool is_repeatable;
+    const struct json *values; /* one for each of the endpoint's parameters */
 };
 
 /* `given` is the caller's `params`. One that doesn't fit its schema or its place is invalid_request. */
 MUST_CHECK int endpoint_prepare_call(const struct http_endpoint *endpoint, const struct url *base,
                                      struct json given, struct arena *arena, struct endpoint_call *out,
                                      struct problem *problem);
+
+/* The `approved` call with the paging's parameter at `position`: a cursor, an offset or a page's number. */
+MUST_CHECK int endpoint_call_at(const struct http_endpoint *endpoint, const struct endpoint_call *approved,
+                                struct json position, struct arena *arena, struct endpoint_call *out);

@@ -131,9 +131,8 @@ static struct reader reader_at(const char *start, const char *end)
 static size_t match_any_secret(const struct redactor *redactor, struct reader *reader)
 {
     size_t longest = 0;
-    for (size_t i = 0; i < redactor->header_count; i++) {
-        const char *secret = redactor->headers[i].secret;
-        size_t len = secret ? match_secret(reader, secret) : 0;
+    for (size_t i = 0; i < redactor->secret_count; i++) {
+        size_t len = match_secret(reader, redactor->secrets[i]);
         if (len > longest)
             longest = len;
     }
@@ -176,13 +175,11 @@ static int release_decided(struct redactor *redactor, bool more_may_come, struct
     return out->error;
 }
 
-void redactor_init(struct redactor *redactor, const struct http_header *headers, size_t header_count)
+void redactor_init(struct redactor *redactor, const char *const *secrets, size_t secret_count)
 {
-    *redactor = (struct redactor){headers, header_count, .held = buf_with_limit(HELD_MAX_BYTES)};
-    for (size_t i = 0; i < header_count; i++) {
-        if (!headers[i].secret)
-            continue;
-        unsigned char first = (unsigned char)headers[i].secret[0];
+    *redactor = (struct redactor){secrets, secret_count, .held = buf_with_limit(HELD_MAX_BYTES)};
+    for (size_t i = 0; i < secret_count; i++) {
+        unsigned char first = (unsigned char)secrets[i][0];
         redactor->may_start[first] = redactor->may_start['\\'] = redactor->may_start['%'] = true;
     }
 }

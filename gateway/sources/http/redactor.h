@@ -6,19 +6,21 @@
 #pragma once
 
 #include "common/buf.h"
-#include "gateway/policy/policy.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 #define REDACTOR_MARK "[redacted]"
 
 struct redactor {
-    const struct http_header *headers; /* those with a `secret` count */
-    size_t header_count;
+    const char *const *secrets;
+    size_t secret_count;
     bool may_start[256]; /* whether a secret, in any spelling, can start with this byte */
     struct buf held;     /* what may yet turn out to be a secret */
     uint64_t count;
 };
 
-void redactor_init(struct redactor *redactor, const struct http_header *headers, size_t header_count);
+void redactor_init(struct redactor *redactor, const char *const *secrets, size_t secret_count);
 void redactor_free(struct redactor *redactor);
 
 /* Appends to `out` all that is decided so far. */

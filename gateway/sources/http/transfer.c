@@ -24,6 +24,8 @@ struct transfer {
     struct curl_slist *headers;
     struct transfer_head head;
     struct inflater *inflater; /* NULL unless the body is compressed */
+    struct buf links;
+    bool is_in_link; /* the latest header is one, and the next line may continue it */
     size_t head_bytes, unwanted_bytes;
     bool head_ended;
     bool resolving;             /* a name look-up has begun, and given no address yet */
@@ -37,17 +39,17 @@ bool transfer_status_is_whole(long status)
     return status >= 200 && status <= 299 && status != 206;
 }
 
-static int check_bounds(const struct transfer *transfer)
+int transfer_check_bounds(const struct transfer_order *order, struct problem *problem)
 {
-    const struct fetch_bounds *bounds = transfer->order->bounds;
+    const struct fetch_bounds *bounds = order->bounds;
     if (wait_is_cancelled(bounds->cancel_fd))
-        return problem_set(transfer->problem, PROBLEM_CANCELLED, "The request was cancelled.");
+        return problem_set(problem, PROBLEM_CANCELLED, "The request was cancelled.");
     if (clock_now_ns() < bounds->deadline_ns)
         return 0;
-    problem_set(transfer->problem, PROBLEM_SOURCE_TIMEOUT,
+    problem_set(problem, PROBLEM_SOURCE_TIMEOUT,
                 "The source '%s' did not answer in full within the fetch_timeout_ms limit of %" PRIu64 " ms.",
-                transfer->order->source->name, bounds->timeout_ms);
-    return problem_hint(transfer->problem, "Ask for less, or try again later.");
+                order->source->name, bounds->timeout_ms);
+    return problem_hint(problem, "Ask for less, or try again later.");
 }
 
 /* The callbacks. Those for data end the transfer by taking fewer bytes than they were given. */
@@ -86,14 +88,13 @@ static int on_connected(void *context, char *peer, char *local, int peer_port, i
     return allow_address(context, address_classify_text(peer)) ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
-static int keep_location(struct transfer *transfer, const char *value, size_t len)
+static size_t trim(const char **value, const char *end)
 {
-    for (; len > 0 && strchr(" \t", *value); len--)
-        value++;
-    while (len > 0 && strchr(" \t\r\n", value[len - 1]))
-        len--;
-    transfer->head.location = arena_copy(transfer->order->arena, value, len);
-    return transfer->head.location ? 0 : problem_no_memory(transfer->problem);
+    while (*value < end && strchr(" \t", **value))
+        ++*value;
+    while (end > *value && strchr(" \t\r\n", end[-1]))
+        end--;
+    return (size_t)(end - *value);
 }
 
 /* The value in a header's `line` if it has this name, else NULL. */
@@ -118,8 +119,8 @@ static int take_decoded(void *context, const char *data, size_t len)
 {
     struct transfer *transfer = context;
     transfer->failed =
-        transfer->failed || check_bounds(transfer) < 0 ||
-        (len > 0 && download_write(transfer->order->download, data, len, transfer->problem) < 0);
+        transfer->failed || transfer_check_bounds(transfer->order, transfer->problem) < 0 ||
+        (len > 0 && transfer->order->take_body(transfer->order->context, data, len, transfer->problem) < 0);
     return transfer->failed ? PROBLEM : 0;
 }
 
@@ -151,14 +152,43 @@ static int read_codings(struct transfer *transfer, const char *codings, const ch
     return 0;
 }
 
+static int keep_link(struct transfer *transfer, const char *line, size_t len)
+{
+    bool continues = transfer->is_in_link && len > 0 && (*line == ' ' || *line == '\t');
+    const char *value = continues ? line : value_of("Link", line, len);
+    transfer->is_in_link = value != NULL;
+    if (!value)
+        return 0;
+    size_t value_len = trim(&value, line + len);
+    buf_append_byte(&transfer->links, continues ? ' ' : ',');
+    return buf_append(&transfer->links, value, value_len) < 0 ? problem_no_memory(transfer->problem) : 0;
+}
+
+static int keep_header(struct transfer *transfer, const char *line, size_t len)
+{
+    struct transfer_head *head = &transfer->head;
+    const struct {
+        const char *name, **first;
+    } kept[] = {{"Location", &head->location}, {"Retry-After", &head->retry_after}, {"Date", &head->date}};
+    for (size_t i = 0; head->status >= 300 && i < ARRAY_LEN(kept); i++) {
+        const char *value = value_of(kept[i].name, line, len);
+        if (!value || *kept[i].first)
+            continue;
+        size_t value_len = trim(&value, line + len);
+        *kept[i].first = arena_copy(transfer->order->arena, value, value_len);
+        if (!*kept[i].first)
+            return problem_no_memory(transfer->problem);
+    }
+    return head->status >= 200 ? keep_link(transfer, line, len) : 0;
+}
+
 /* CURLINFO_REDIRECT_URL is a URL that libcurl has repaired, and is missing if the body wasn't read to its
  * end. */
 static size_t on_header(char *line, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
     size_t len = size * count;
-    const char *location = value_of("Location", line, len),
-               *codings = value_of("Content-Encoding", line, len);
+    const char *codings = value_of("Content-Encoding", line, len);
     if (!codings)
         codings = value_of("Transfer-Encoding", line, len);
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &transfer->head.status);
@@ -172,8 +202,8 @@ static size_t on_header(char *line, size_t size, size_t count, void *context)
                         HEAD_MAX_BYTES);
     else if (codings)
         r = transfer_status_is_whole(transfer->head.status) ? read_codings(transfer, codings, line + len) : 0;
-    else if (location && transfer->head.status >= 300 && !transfer->head.location)
-        r = keep_location(transfer, location, (size_t)(line + len - location));
+    else
+        r = keep_header(transfer, line, len);
     transfer->failed |= r < 0;
     return r < 0 ? 0 : len;
 }
@@ -208,13 +238,15 @@ static bool add_header(struct transfer *transfer, const char *name, const char *
 
 static bool set_headers(struct transfer *transfer)
 {
-    const struct http_source *source = &transfer->order->source->http;
+    const struct transfer_order *order = transfer->order;
     bool has_type = false;
-    for (size_t i = 0; i < source->header_count; i++) {
-        if (!add_header(transfer, source->headers[i].name, source->headers[i].value))
+    for (size_t i = 0; i < order->header_count; i++) {
+        if (!add_header(transfer, order->headers[i].name, order->headers[i].value))
             return false;
-        has_type |= strcasecmp(source->headers[i].name, "Content-Type") == 0;
+        has_type |= strcasecmp(order->headers[i].name, "Content-Type") == 0;
     }
+    if (order->authorization && !add_header(transfer, "Authorization", order->authorization))
+        return false;
     return (has_type ||
             add_header(transfer, "Content-Type", transfer->call->body ? "application/json" : NULL)) &&
            add_header(transfer, "Expect", NULL) && SET(HTTPHEADER, transfer->headers) &&
@@ -225,13 +257,27 @@ static bool set_headers(struct transfer *transfer)
 static bool set_method(struct transfer *transfer)
 {
     const struct endpoint_call *call = transfer->call;
+    /* When a connection that was used before dies, libcurl sends the request again without a word. */
+    if (!call->is_repeatable && !(SET(FRESH_CONNECT, 1L) && SET(FORBID_REUSE, 1L)))
+        return false;
     if (strcmp(call->method, "GET") == 0)
         return true;
     if (strcmp(call->method, "HEAD") == 0)
         return SET(NOBODY, 1L);
-    /* When a connection that was used before dies, libcurl sends the request again without a word. */
-    return SET(FRESH_CONNECT, 1L) && SET(FORBID_REUSE, 1L) && SET(CUSTOMREQUEST, call->method) &&
-           SET(POSTFIELDS, call->body ? call->body : "");
+    return SET(CUSTOMREQUEST, call->method) && SET(POSTFIELDS, call->body ? call->body : "");
+}
+
+/* The empty texts override the environment's proxy, and its list of hosts that go without one. */
+static bool set_proxy(struct transfer *transfer)
+{
+    const struct http_source *http = &transfer->order->source->http;
+    if (!transfer->order->proxy)
+        return SET(PROXY, "");
+    return SET(PROXY, transfer->order->proxy) && SET(NOPROXY, "") && SET(SUPPRESS_CONNECT_HEADERS, 1L) &&
+           SET(PROXY_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) && SET(PROXY_CAPATH, (char *)NULL) &&
+           (!http->ca_file || SET(PROXY_CAINFO, http->ca_file)) &&
+           (!http->proxy.username ||
+            (SET(PROXYUSERNAME, http->proxy.username) && SET(PROXYPASSWORD, http->proxy.password)));
 }
 
 static bool set_route(struct transfer *transfer)
@@ -241,10 +287,9 @@ static bool set_route(struct transfer *transfer)
 #else
     bool only_http = SET(PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
 #endif
-    /* The empty proxy overrides the environment. The deadline is ours to keep, so libcurl's must lie past it.
-     */
+    /* The deadline is ours to keep, so libcurl's must lie past it. */
     long timeout_s = clock_ms_until(transfer->order->bounds->deadline_ns) / 1000 + 60;
-    return only_http && SET(CURLU, url_handle(transfer->call->url)) && SET(PROXY, "") &&
+    return only_http && SET(CURLU, url_handle(transfer->call->url)) && set_proxy(transfer) &&
            SET(FOLLOWLOCATION, 0L) && SET(NOSIGNAL, 1L) &&
            SET(CONNECTTIMEOUT, timeout_s < 86400 ? timeout_s : 86400L);
 }
@@ -257,6 +302,14 @@ static bool set_tls(struct transfer *transfer)
     return SET(SSL_VERIFYPEER, 1L) && SET(SSL_VERIFYHOST, 2L) &&
            SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) && SET(CAPATH, (char *)NULL) &&
            (!ca_file || SET(CAINFO, ca_file));
+}
+
+/* Without a password, OpenSSL would ask for one at the terminal. */
+static bool set_client_certificate(struct transfer *transfer)
+{
+    const struct http_client_certificate *certificate = &transfer->order->source->http.client_certificate;
+    return !certificate->file || (SET(SSLCERT, certificate->file) && SET(SSLKEY, certificate->key_file) &&
+                                  SET(KEYPASSWD, certificate->key_password ? certificate->key_password : ""));
 }
 
 static bool set_callbacks(struct transfer *transfer)
@@ -282,11 +335,43 @@ static int explain_refusal(const struct transfer *transfer)
                         "The operator can allow that with \"allow_private_addresses\": true.");
 }
 
-static int explain_failure(const struct transfer *transfer, CURLcode code)
+static enum transfer_failure classify_failure(CURLcode code)
+{
+    switch (code) {
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_OPERATION_TIMEDOUT:
+        return TRANSFER_FAILURE_UNREACHABLE;
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_GOT_NOTHING:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+        return TRANSFER_FAILURE_DROPPED;
+    default:
+        return TRANSFER_FAILURE_NONE;
+    }
+}
+
+static int explain_failure(struct transfer *transfer, CURLcode code)
 {
     const char *name = transfer->order->source->name;
     if (transfer->refused != ADDRESS_PUBLIC && (!transfer->connecting || code == CURLE_ABORTED_BY_CALLBACK))
         return explain_refusal(transfer);
+    long tunnel_status = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    if (tunnel_status >= 300) {
+        transfer->head.status = tunnel_status;
+        return problem_set(transfer->problem, PROBLEM_SOURCE_FAILED,
+                           "The proxy of the source '%s' refused the connection with status %ld.", name,
+                           tunnel_status);
+    }
+    /* A status that was sent is judged as it is, also where the rest of the head is missing. */
+    if (transfer->head.status < 300)
+        transfer->head.failure = classify_failure(code);
     if (transfer->head.status >= 200)
         return problem_set(
             transfer->problem, PROBLEM_SOURCE_FAILED,
@@ -315,6 +400,9 @@ static int conclude(struct transfer *transfer, CURLcode code)
     if (code != CURLE_OK && body_matters)
         return explain_failure(transfer, code);
 
+    transfer->head.links = arena_text(transfer->order->arena, buf_text(&transfer->links));
+    if (!transfer->head.links)
+        return problem_no_memory(transfer->problem);
     char *content_type = NULL;
     if (curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_TYPE, &content_type) != CURLE_OK || !content_type)
         return 0;
@@ -333,7 +421,7 @@ static int drive(struct transfer *transfer, CURLM *multi)
     struct curl_waitfd cancel = {.fd = bounds->cancel_fd, .events = CURL_WAIT_POLLIN};
     CURLMcode code = curl_multi_add_handle(multi, transfer->easy);
     while (code == CURLM_OK) {
-        if (check_bounds(transfer) < 0)
+        if (transfer_check_bounds(transfer->order, transfer->problem) < 0)
             return PROBLEM;
         int count = 0;
         code = curl_multi_perform(multi, &count);
@@ -349,12 +437,17 @@ static int drive(struct transfer *transfer, CURLM *multi)
 int transfer_run(const struct transfer_order *order, const struct endpoint_call *call,
                  struct transfer_head *out, struct problem *problem)
 {
+    *out = (struct transfer_head){0};
     struct handles *handles = handles_take(order->pool);
     if (!handles)
         return problem_no_memory(problem);
-    struct transfer transfer = {.order = order, .call = call, .problem = problem, .easy = handles->easy};
-    bool ready = set_route(&transfer) && set_tls(&transfer) && set_method(&transfer) &&
-                 set_headers(&transfer) && set_callbacks(&transfer);
+    struct transfer transfer = {.order = order,
+                                .call = call,
+                                .problem = problem,
+                                .easy = handles->easy,
+                                .links = buf_with_limit(HEAD_MAX_BYTES)};
+    bool ready = set_route(&transfer) && set_tls(&transfer) && set_client_certificate(&transfer) &&
+                 set_method(&transfer) && set_headers(&transfer) && set_callbacks(&transfer);
     int r = ready ? drive(&transfer, handles->multi) : libcurl_failed(&transfer, "it refused an option");
 
     if (transfer.resolving)
@@ -363,7 +456,7 @@ int transfer_run(const struct transfer_order *order, const struct endpoint_call 
         handles_give_back(order->pool, handles);
     curl_slist_free_all(transfer.headers);
     inflater_free(transfer.inflater);
-    if (r == 0)
-        *out = transfer.head;
+    buf_free(&transfer.links);
+    *out = transfer.head;
     return r;
 }

@@ -1,8 +1,10 @@
 #include "gateway/sources/http/url.h"
 
+#include "gateway/base/percent.h"
 #include "gateway/sources/http/escapes.h"
 
 #include <curl/curl.h>
+#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 
@@ -91,7 +93,7 @@ static const char *find_base_fault(const char *text)
     if (authority_len == 0)
         return "has no host";
     if (memchr(authority, '@', authority_len))
-        return "can't hold a user or a password; give credentials in `headers`";
+        return "can't hold a user or a password; credentials have settings of their own";
     if (strchr(text, '#'))
         return "can't have a fragment";
     return strchr(text, '?') ? "can't have a query; put it in an endpoint's `path`" : NULL;
@@ -162,6 +164,54 @@ int url_follow(const struct url *base, const struct url *current, const char *re
         return -EPERM;
     *out = url;
     return 0;
+}
+
+/* Whether the pair at `pair`, which ends at a '&' or a NUL, has this name once it is decoded. */
+static bool pair_is_named(const char *pair, const char *name)
+{
+    for (; *pair && *pair != '=' && *pair != '&'; pair++, name++) {
+        int byte = *pair == '+' ? ' ' : (unsigned char)*pair;
+        if (byte == '%' && escapes_digit_value(pair[1]) >= 0 && escapes_digit_value(pair[2]) >= 0) {
+            byte = escapes_digit_value(pair[1]) * 16 + escapes_digit_value(pair[2]);
+            pair += 2;
+        }
+        if (!*name || byte != (unsigned char)*name)
+            return false;
+    }
+    return !*name;
+}
+
+int url_with_query_value(const struct url *url, const char *name, const char *value, struct arena *arena,
+                         const struct url **out)
+{
+    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
+    const char *at = strchrnul(url->text, '?');
+    buf_append(&text, url->text, (size_t)(at - url->text));
+    buf_append_byte(&text, '?');
+    for (size_t len = 0; *at++; at += len) {
+        len = strcspn(at, "&");
+        if (len > 0 && !pair_is_named(at, name))
+            buf_printf(&text, "%.*s&", (int)len, at);
+    }
+    percent_encode(&text, name, strlen(name), "");
+    buf_append_byte(&text, '=');
+    percent_encode(&text, value, strlen(value), "");
+    return text.error < 0 ? text.error : parse(NULL, text.data, arena, out);
+}
+
+bool url_has_same_path(const struct url *left, const struct url *right)
+{
+    return strcmp(left->path, right->path) == 0;
+}
+
+const char *url_origin(const struct url *url, struct arena *arena)
+{
+    return arena_printf(arena, "%s://%s:%s", url->scheme, url->host, url->port);
+}
+
+const char *url_host(const struct url *url)
+{
+    return url->host;
 }
 
 const char *url_text(const struct url *url)

@@ -4,6 +4,8 @@
 
 #include "gateway/base/arena.h"
 
+#include <stdbool.h>
+
 struct url;
 
 /* -EINVAL, with the end of a sentence in `fault`, unless it is a plain http or https URL. */
@@ -18,6 +20,18 @@ MUST_CHECK int url_extend(const struct url *base, const char *target, struct are
  * the same scheme, host and port, its path's whole segments, and nothing after them that could climb out. */
 MUST_CHECK int url_follow(const struct url *base, const struct url *current, const char *reference,
                           struct arena *arena, const struct url **out);
+
+/* `url` with `name` once in its query, at the end, and with this value. */
+MUST_CHECK int url_with_query_value(const struct url *url, const char *name, const char *value,
+                                    struct arena *arena, const struct url **out);
+
+bool url_has_same_path(const struct url *left, const struct url *right);
+
+/* "scheme://host:port", or NULL when memory runs out. */
+const char *url_origin(const struct url *url, struct arena *arena);
+
+/* An IPv6 address has its brackets. */
+const char *url_host(const struct url *url);
 
 /* The whole URL. Its query may hold a caller's data, so it belongs in no message. */
 const char *url_text(const struct url *url);

@@ -17,11 +17,11 @@ enum spelling {
 };
 
 /* Feeds `text` in chunks of 1 to `chunk_max` bytes, and gives the count of redactions. */
-static uint64_t redact(const struct http_header *headers, size_t count, const struct buf *text,
-                       size_t chunk_max, uint64_t *seed, struct buf *out)
+static uint64_t redact(const char *const *secrets, size_t count, const struct buf *text, size_t chunk_max,
+                       uint64_t *seed, struct buf *out)
 {
     AUTO(redactor_free) struct redactor redactor;
-    redactor_init(&redactor, headers, count);
+    redactor_init(&redactor, secrets, count);
     for (size_t done = 0, len; done < text->len; done += len) {
         len = 1 + unit_random(seed) % chunk_max;
         if (len > text->len - done)
@@ -41,11 +41,11 @@ static void assert_same(const struct buf *left, const struct buf *right)
 static void assert_redacts(const char *secret, const char *other_secret, const char *text,
                            const char *expected)
 {
-    const struct http_header headers[] = {{.secret = secret}, {.value = "plain"}, {.secret = other_secret}};
+    const char *const secrets[] = {secret, other_secret};
     uint64_t seed = 1;
     AUTO_BUF struct buf input = buf_with_limit(LIMIT), out = buf_with_limit(LIMIT);
     buf_append_text(&input, text);
-    redact(headers, ARRAY_LEN(headers), &input, 1, &seed, &out);
+    redact(secrets, ARRAY_LEN(secrets), &input, 1, &seed, &out);
     assert_string_equal(buf_text(&out), expected);
 }
 
@@ -124,8 +124,8 @@ static void check_random_reply(uint64_t *seed)
     widen(&text, width, place);
     widen(&expected, width, place);
 
-    const struct http_header header = {.secret = secret.data};
-    assert_int_equal(redact(&header, 1, &text, 1 + unit_random(seed) % 64, seed, &out), planted);
+    const char *const secrets[] = {secret.data};
+    assert_int_equal(redact(secrets, 1, &text, 1 + unit_random(seed) % 64, seed, &out), planted);
     assert_same(&out, &expected);
 }
 
@@ -138,7 +138,7 @@ TEST(planted_secrets_go_and_all_else_stays_however_the_reply_is_cut)
 
 TEST(chunks_make_no_difference_to_text_that_is_full_of_near_matches)
 {
-    const struct http_header headers[] = {{.secret = "1%"}, {.secret = "1%\\3"}, {.secret = "\\"}};
+    const char *const secrets[] = {"1%", "1%\\3", "\\"};
     static const char alphabet[] = "11%%3\\u025\0"; /* with two NULs */
     uint64_t seed = 0xc0ffee;
     for (unsigned round = 0; round < ROUNDS; round++) {
@@ -146,8 +146,8 @@ TEST(chunks_make_no_difference_to_text_that_is_full_of_near_matches)
                             cut = buf_with_limit(LIMIT);
         for (size_t len = unit_random(&seed) % 80; len > 0; len--)
             buf_append_byte(&text, alphabet[unit_random(&seed) % sizeof alphabet]);
-        uint64_t count = redact(headers, ARRAY_LEN(headers), &text, SIZE_MAX, &seed, &whole);
-        assert_int_equal(redact(headers, ARRAY_LEN(headers), &text, 3, &seed, &cut), count);
+        uint64_t count = redact(secrets, ARRAY_LEN(secrets), &text, SIZE_MAX, &seed, &whole);
+        assert_int_equal(redact(secrets, ARRAY_LEN(secrets), &text, 3, &seed, &cut), count);
         assert_same(&cut, &whole);
         assert_null(memmem(buf_text(&cut), cut.len, "1%", 2));
     }

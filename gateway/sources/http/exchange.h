@@ -1,0 +1,27 @@
+/* All that it takes to get one whole answer: credentials, redirects and retries. */
+#pragma once
+
+#include "gateway/sources/http/download.h"
+#include "gateway/sources/http/oauth.h"
+
+/* An open source. */
+struct http_client {
+    const struct source *source;
+    const struct url *base;
+    const char *proxy;   /* NULL without one */
+    struct oauth *oauth; /* likewise */
+    struct handles_pool *pool;
+};
+
+/* One input's fetch, over all of its pages. */
+struct exchange {
+    const struct http_client *client;
+    const struct fetch_bounds *bounds;
+    struct download *download;
+    bool has_sent;
+};
+
+/* On success the download has the body of a whole answer and nothing else, and `call` is the request that got
+ * it. */
+MUST_CHECK int exchange_run(struct exchange *exchange, struct endpoint_call *call, struct arena *arena,
+                            struct transfer_head *head, struct problem *problem);

@@ -1,0 +1,75 @@
+#include "gateway/sources/http/fetch.h"
+
+#include "gateway/sources/http/pager.h"
+
+static int fetch_reply(struct exchange *exchange, struct endpoint_call call, struct problem *problem)
+{
+    struct download *download = exchange->download;
+    AUTO_ARENA struct arena arena = {0};
+    struct transfer_head head;
+    if (exchange_run(exchange, &call, &arena, &head, problem) < 0)
+        return PROBLEM;
+    if (download->holds_reply) {
+        struct page page = {.source = download->source, .endpoint = download->endpoint};
+        if (page_parse(&page, &download->reply, head.content_type, problem) < 0 ||
+            download_stage(download, page.document.text, page.document.len, problem) < 0)
+            return PROBLEM;
+    }
+    return download_finish(download, head.content_type, problem);
+}
+
+/* Fetches the page that turn->next names, and stages its records. The request after it lies in `next_arena`.
+ */
+static int fetch_page(struct exchange *exchange, struct pager *pager, struct page_turn *turn,
+                      struct arena *next_arena, struct problem *problem)
+{
+    struct download *download = exchange->download;
+    AUTO_ARENA struct arena arena = *next_arena;
+    *next_arena = (struct arena){0};
+    struct endpoint_call call = turn->next;
+    struct transfer_head head;
+    if (exchange_run(exchange, &call, &arena, &head, problem) < 0)
+        return PROBLEM;
+
+    const struct page_reply reply = {&call, &download->reply, head.content_type, head.links};
+    if (pager_turn(pager, &reply, next_arena, turn, problem) < 0)
+        return PROBLEM;
+    if (turn->count == 0)
+        return 0;
+    if (pager->rows > turn->count && staged_input_write(download->input, ",", 1, problem) < 0)
+        return PROBLEM;
+    return download_stage(download, turn->records.text + 1, turn->records.len - 2, problem);
+}
+
+static int fetch_pages(struct exchange *exchange, const struct endpoint_call *call, struct problem *problem)
+{
+    const struct download *download = exchange->download;
+    struct staged_input *input = download->input;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO(pager_free)
+    struct pager pager = {.page = {.source = download->source, .endpoint = download->endpoint},
+                          .base = exchange->client->base,
+                          .approved = call,
+                          .is_marked = exchange->bounds->is_marked};
+    struct page_turn turn = {.has_next = true};
+    if (pager_begin(&pager, &arena, &turn.next, problem) < 0 ||
+        staged_input_write(input, "[", 1, problem) < 0)
+        return PROBLEM;
+    while (turn.has_next)
+        if (fetch_page(exchange, &pager, &turn, &arena, problem) < 0)
+            return PROBLEM;
+    input->format = INPUT_FORMAT_JSON;
+    input->rows = (int64_t)pager.rows;
+    return staged_input_write(input, "]", 1, problem);
+}
+
+int fetch_endpoint(const struct http_client *client, const struct http_endpoint *endpoint,
+                   const struct endpoint_call *call, const struct fetch_bounds *bounds,
+                   struct staged_input *input, struct problem *problem)
+{
+    AUTO(download_free) struct download download;
+    download_init(&download, client->source, endpoint, input);
+    struct exchange exchange = {client, bounds, .download = &download};
+    return endpoint->paging.style == PAGING_NONE ? fetch_reply(&exchange, *call, problem)
+                                                 : fetch_pages(&exchange, call, problem);
+}
