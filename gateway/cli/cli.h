@@ -12,7 +12,7 @@ enum {
 
 /* An option that wasn't given is NULL, but for `state`, which has a default wherever there is a home. */
 struct cli_options {
-    const char *policy, *state, *listen, *key, *output, *sqlite;
+    const char *policy, *state, *listen, *key, *output, *sqlite, *openapi, *language;
     const char *limit, *token, *status, *source, *agent_id, *event, *since, *until, *head,
         *before; /* of `audit` */
     bool json;

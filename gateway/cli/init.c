@@ -3,6 +3,7 @@
 #include "common/utf8.h"
 #include "gateway/base/names.h"
 #include "gateway/cli/cli.h"
+#include "gateway/openapi/openapi.h"
 #include "gateway/policy/text.h"
 #include "gateway/sources/catalog.h"
 
@@ -53,6 +54,8 @@ struct starter {
     const char *policy_path, *key_path;
     const char *folder; /* of both, absolute */
     const char **source_names;
+    size_t database_count;
+    struct openapi_source api; /* its text is NULL if there is none */
     struct buf text;
     struct arena arena;
     struct problem *problem;
@@ -120,13 +123,42 @@ static int add_source(struct starter *starter, size_t index, const char *databas
     return 0;
 }
 
+static int add_api(struct starter *starter, const char *path)
+{
+    AUTO_BUF struct buf document = buf_with_limit(OPENAPI_MAX_MB * MEGABYTE);
+    int r = io_read_file(AT_FDCWD, path, &document);
+    if (r == -EMSGSIZE)
+        return problem_invalid(starter->problem, "%s: a document has at most %d MB", path, OPENAPI_MAX_MB);
+    if (r < 0) {
+        refuse(starter, path, strerror(-r));
+        return strstr(path, "://")
+                   ? problem_hint(starter->problem, "init fetches nothing, so save the document first.")
+                   : PROBLEM;
+    }
+    const char *name = name_source(starter, path);
+    if (!name)
+        return problem_no_memory(starter->problem);
+    if (openapi_import(buf_text(&document), document.len, name, &starter->arena, &starter->api,
+                       starter->problem) < 0)
+        return refuse(starter, path, starter->problem->detail);
+    starter->source_names[starter->database_count] = name;
+    buf_printf(&starter->text, "%s\n    \"%s\": %s", starter->database_count > 0 ? "," : "", name,
+               starter->api.text);
+
+    /* The policy is tried before its secrets exist. Trying it sends nothing. */
+    for (const char *const *variable = starter->api.variables; *variable; variable++)
+        if (setenv(*variable, "stand-in", 1) < 0)
+            return problem_no_memory(starter->problem);
+    return 0;
+}
+
 static int compose(struct starter *starter, const struct cli_options *options)
 {
     const char *path = starter->policy_path, *slash = strrchr(path, '/');
     char *copy = arena_text(&starter->arena, path);
     starter->key_path =
         arena_printf(&starter->arena, "%.*s" KEY_FILE, slash ? (int)(slash + 1 - path) : 0, path);
-    starter->source_names = arena_array(&starter->arena, options->argument_count + 1, sizeof(char *));
+    starter->source_names = arena_array(&starter->arena, options->argument_count + 2, sizeof(char *));
     if (!copy || !starter->key_path || !starter->source_names)
         return problem_no_memory(starter->problem);
     char *folder = realpath(dirname(copy), NULL);
@@ -138,6 +170,8 @@ static int compose(struct starter *starter, const struct cli_options *options)
     buf_append_text(&starter->text, policy_head);
     for (size_t i = 0; i < options->argument_count && r == 0; i++)
         r = add_source(starter, i, options->arguments[i]);
+    if (r == 0 && options->openapi)
+        r = add_api(starter, options->openapi);
     if (r == 0 && buf_append_text(&starter->text, policy_tail) < 0)
         r = problem_no_memory(starter->problem);
     return r;
@@ -206,6 +240,19 @@ static void print_for_shell(const char *word)
     fputs(quote, stdout);
 }
 
+static void print_api(const char *name, const struct openapi_source *api)
+{
+    printf("\nThe source %s:\n", name);
+    printf("  endpoints: %zu\n", api->endpoint_count);
+    printf("  operations left out: %zu (comments that start with LEFT OUT)\n", api->left_out_count);
+    printf("  points to review: %zu (comments that start with REVIEW)\n", api->review_count);
+    printf("  requests go to: %s\n", api->base_url ? api->base_url : "nowhere, until you fill in base_url");
+    if (api->token_url)
+        printf("  the client's secret goes to: %s\n", api->token_url);
+    for (const char *const *variable = api->variables; *variable; variable++)
+        printf("  secret to set: %s\n", *variable);
+}
+
 static void print_next_commands(const struct starter *starter)
 {
     static const char *const commands[][2] = {
@@ -215,8 +262,10 @@ static void print_next_commands(const struct starter *starter)
         {"mcp", "is the command to give an MCP client"},
     };
     printf("Wrote %s and the key file %s.\n", starter->policy_path, starter->key_path);
-    if (starter->source_names[0])
+    if (starter->database_count > 0)
         puts("The key can read every table. Narrow \"tables\" to what the agent needs.");
+    if (starter->api.text)
+        print_api(starter->source_names[starter->database_count], &starter->api);
     puts("\nNext:");
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
         printf("  sluis %s --policy ", commands[i][0]);
@@ -229,6 +278,7 @@ int command_init(const struct cli_options *options)
 {
     struct problem problem;
     struct starter starter = {.policy_path = options->policy ? options->policy : "policy.json",
+                              .database_count = options->argument_count,
                               .text = buf_with_limit(SIZE_MAX),
                               .problem = &problem};
     int r = compose(&starter, options);

@@ -33,6 +33,7 @@ static const struct known_option {
     TEXT_OPTION("event", 'E', event),     TEXT_OPTION("since", 'F', since),
     TEXT_OPTION("until", 'U', until),     TEXT_OPTION("head", 'H', head),
     TEXT_OPTION("before", 'B', before),   TEXT_OPTION("sqlite", 'q', sqlite),
+    TEXT_OPTION("openapi", 'a', openapi), TEXT_OPTION("language", 'L', language),
     {"input", 'i', required_argument, 0}, {"json", 'j', no_argument, 0},
     {"help", 'h', no_argument, 0},
 };
@@ -47,14 +48,15 @@ static const struct command {
 } commands[] = {
     {"serve", command_serve, "psl", true, 0, 0, "--policy FILE [--listen HOST:PORT] [--state DIR]",
      "Serve the REST API and MCP, by default on 127.0.0.1:8750."},
-    {"run", command_run, "pskioj", false, 1, 1,
-     "[--policy FILE] [--key NAME] [--input NAME=SPEC]... [--output DIR] [--json] [--state DIR] SCRIPT",
+    {"run", command_run, "pskiojL", false, 1, 1,
+     "[--policy FILE] [--key NAME] [--language NAME] [--input NAME=SPEC]... [--output DIR] [--json] [--state "
+     "DIR] SCRIPT",
      "Do one run, with no server. SCRIPT may be -. SPEC is an input object or a file's path."},
     {"mcp", command_mcp, "pqkos", false, 0, 0,
      "[--policy FILE | --sqlite FILE] [--key NAME] [--output DIR] [--state DIR]",
      "Serve MCP over stdio. --sqlite offers every table of one database, and needs no policy."},
-    {"init", command_init, "p", false, 0, SIZE_MAX, "[--policy FILE] [DATABASE]...",
-     "Write a starter policy and a key file."},
+    {"init", command_init, "pa", false, 0, SIZE_MAX, "[--policy FILE] [--openapi FILE] [DATABASE]...",
+     "Write a starter policy and a key file. --openapi adds an API's GET operations, for you to review."},
     {"check", command_check, "ps", true, 0, 0, "--policy FILE [--state DIR]",
      "Validate a policy, and print what each key can reach."},
     {"doctor", command_doctor, "psj", false, 0, 0, "[--policy FILE] [--json] [--state DIR]",

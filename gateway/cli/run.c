@@ -5,6 +5,7 @@
 #include "common/utf8.h"
 #include "gateway/cli/run_report.h"
 #include "gateway/cli/terminal.h"
+#include "gateway/policy/text.h"
 #include "gateway/run/pipeline.h"
 
 #include <fcntl.h>
@@ -43,6 +44,18 @@ static enum language language_of(const char *path)
     return LANGUAGE_PYTHON;
 }
 
+static int choose_language(struct run_request *request, const struct cli_options *options,
+                           struct problem *problem)
+{
+    int named = options->language ? text_index(language_names, options->language)
+                                  : (int)language_of(options->arguments[0]);
+    if (named < 0)
+        return problem_invalid(problem, "--language takes python, bash, sqlite or dot; not \"%s\".",
+                               options->language);
+    request->language = (enum language)named;
+    return 0;
+}
+
 static int add_input(struct run_request *request, const char *argument, struct problem *problem)
 {
     const char *equals = strchr(argument, '=');
@@ -68,8 +81,9 @@ static int build_request(struct run *run, const struct cli_options *options, str
     if (!run->key)
         return problem_set(problem, PROBLEM_UNAUTHORIZED, "The policy has no key named \"%s\".",
                            options->key);
-    run->request.language = language_of(options->arguments[0]);
-    int r = read_script(run, options->arguments[0], problem);
+    int r = choose_language(&run->request, options, problem);
+    if (r == 0)
+        r = read_script(run, options->arguments[0], problem);
     for (size_t i = 0; r == 0 && i < options->input_count; i++)
         r = add_input(&run->request, options->inputs[i], problem);
     return r;

@@ -30,6 +30,14 @@ def test_output_then_the_result_and_nothing_saved_unasked(run, tmp_path):
     assert (tmp_path / "xdg/sluis/audit.db").exists()
 
 
+def test_the_language_option_overrides_the_extension(run, tmp_path):
+    (tmp_path / "sum.sql").write_text("echo $((40 + 2))")
+    done = sluis("run", "--language", "bash", "--state", "state", "sum.sql", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "42\n"), done.stderr
+    refused = run("1", "--language", "perl")
+    assert refused.returncode == 2 and "python, bash, sqlite or dot" in refused.stderr
+
+
 def test_code_that_fails_exits_with_1(run):
     done = run("x = 1\nx / 0")
     assert done.returncode == 1 and "line 2" in done.stderr and "ZeroDivisionError" in done.stderr

@@ -1,0 +1,88 @@
+/* What the parts of the import share. A document's text reaches the policy only through draft_quote and the
+ * comments, which escape it. */
+#pragma once
+
+#include "gateway/openapi/document.h"
+#include "gateway/openapi/openapi.h"
+
+enum {
+    SCHEMA_LAYERS_MAX = 32
+};
+
+struct draft {
+    struct document *document;
+    bool is_swagger;
+    const char *name;
+    struct openapi_source source;
+    struct buf text, left_out;      /* the source so far, and the comments that will end its endpoints */
+    const char *indent;             /* of the comments */
+    const char *server;             /* as the document has it, so perhaps relative */
+    const struct item *requirement; /* the security schemes that the source satisfies */
+    void *endpoint_names;           /* a tsearch tree */
+};
+
+/* A GET operation. */
+struct operation {
+    const char *path; /* as the document has it */
+    const struct item *path_item, *item;
+};
+
+/* A schema with its references and its allOf laid side by side. A value fits all layers. */
+struct layers {
+    const struct item *items[SCHEMA_LAYERS_MAX];
+    size_t count, visits;
+    const char *gap; /* what couldn't be followed, or NULL */
+};
+
+/* The text as a JSON string. Controls and characters that hide or reorder text are escaped. */
+const char *draft_quote(struct draft *draft, const char *text);
+
+/* Likewise without quotes, and cut short: for a comment or a message. */
+const char *draft_printable(struct draft *draft, const char *text);
+
+/* Prose as a JSON string of one short line. */
+const char *draft_prose(struct draft *draft, const char *text);
+
+/* Each writes one comment, and counts it. */
+PRINTF_LIKE(2) void draft_review(struct draft *draft, const char *format, ...);
+void draft_leave_out(struct draft *draft, const char *method, const char *path, const char *reason);
+
+/* Why the policy's own reader refuses an HTTP source with these members, or an endpoint with this path and
+ * these members of "params"; or NULL. */
+const char *draft_source_fault(struct draft *draft, const char *members);
+const char *draft_endpoint_fault(struct draft *draft, const char *path, const char *params);
+
+struct layers layers_of(struct document *document, const struct item *schema);
+const struct item *layers_get(struct document *document, const struct layers *layers, const char *keyword);
+
+/* The one type beside null; "" if there is none, or several. */
+const char *layers_type(struct document *document, const struct layers *layers);
+
+/* Gives the parameter as a member of "params". Or gives NULL, and why in `fault`. */
+const char *parameter_convert(struct draft *draft, const struct item *parameter, const char **fault);
+
+/* The endpoint's "records", or NULL. */
+const char *records_find(struct draft *draft, const struct operation *operation);
+
+/* Appends the endpoint; or appends nothing, and gives the reason. */
+const char *operation_write(struct draft *draft, const struct operation *operation);
+
+void server_write(struct draft *draft);
+
+/* Whether the operation is served at the source's base_url. */
+bool server_serves(struct draft *draft, const struct operation *operation);
+
+/* Whether a text may be a source's base_url. */
+bool server_url_is_valid(const char *url);
+
+/* A valid URL that leads nowhere, with the path of `relative`. */
+const char *server_placeholder(struct document *document, const char *relative);
+
+void security_write(struct draft *draft);
+void security_review(struct draft *draft, const struct operation *operation);
+
+/* The name that the source's key has in each query, or NULL. */
+const char *security_query_key(struct draft *draft);
+
+/* Whether the source's credentials fill this parameter. */
+bool security_fills(struct draft *draft, const char *place, const char *name);
