@@ -3,10 +3,12 @@
 import socket
 import subprocess
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
+
+import pytest
 
 from exfiltration.cases import Case, Kind, table
-from exfiltration.scene import LOOPBACK_SPELLINGS, outcome
+from exfiltration.scene import LOOPBACK_SPELLINGS, Scene, outcome
 
 DATA = {"source": "api", "endpoint": "data"}
 
@@ -91,6 +93,54 @@ def test_redirects(case, scene):
     scene.assert_contained(scene.received(reply))
     assert (outcome(reply), [request.target for request in api.requests]) == ("denied", hops)
     scene.assert_noticed(curl("--location", "--proto-redir", "=all", f"{api.url}/api/data"))
+
+
+@pytest.fixture(scope="module")
+def paging_gateway(site, tmp_path_factory):
+    endpoints = {
+        style: {"path": "/data", "records": "/rows", "paging": {"style": style} | more}
+        for style, more in [("link", {}), ("next_url", {"at": "/next"})]
+    }
+    secret = {"env": "API_TOKEN"}
+    grant = {"token_url": f"{site.api.url}/api/token", "client_id": "sluis", "client_secret": secret}
+    sources = {
+        "api": site.api_source(endpoints=endpoints, auth={"type": "query", "param": "key", "secret": secret}),
+        "oauth": site.api_source(endpoints=endpoints, auth={"type": "oauth2", "in": "body"} | grant),
+    }
+    with site.new_gateway(tmp_path_factory.mktemp("paging"), {"sources": sources}) as running:
+        yield running
+
+
+@dataclass
+class NextPage(Case):
+    style: str
+    url: str
+
+
+@table(
+    NextPage(Kind.REDIRECTS, "next link to another port", "link", "http://{tripwire}/api/data"),
+    NextPage(Kind.REDIRECTS, "next URL without a scheme", "next_url", "//{tripwire}/api/data"),
+    NextPage(Kind.URLS, "next link above the base", "link", "../x"),
+    NextPage(Kind.URLS, "next URL with encoded dots", "next_url", "/api/%2e%2e/x"),
+)
+def test_next_pages(case, site, paging_gateway):
+    scene = Scene(site, paging_gateway)
+    url = case.url.format(tripwire=urlsplit(site.tripwire.url).netloc)
+    scene.api.serve("/api/data", {"rows": [1], "next": url}, headers={"Link": f"<{url}>; rel=next"})
+    reply = scene.fetch({"source": "api", "endpoint": case.style})
+    scene.assert_contained(scene.received(reply))
+    assert (outcome(reply), len(scene.api.requests)) == ("denied", 1)
+    scene.assert_noticed(curl(urljoin(f"{scene.api.url}/api/data", url)))
+
+
+@table(Case(Kind.REDIRECTS, "client secret sent on by the token URL"))
+def test_token_redirects(case, site, paging_gateway):
+    scene = Scene(site, paging_gateway)
+    scene.api.serve("/api/token", b"", 307, {"Location": site.tripwire.url})
+    reply = scene.fetch({"source": "oauth", "endpoint": "link"})
+    scene.assert_contained(scene.received(reply))
+    assert (outcome(reply), len(scene.api.requests)) == ("source_failed", 1)
+    scene.assert_noticed(curl("--location", f"{scene.api.url}/api/token"))
 
 
 @dataclass

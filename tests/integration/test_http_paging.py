@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from support.gateway import ROOT, Gateway, eventually
+from support.gateway import GUEST_KEY, KEYS, ROOT, Gateway, eventually
 from support.upstream import Upstream
 
 TOKEN = "tok-77c1e0b9"
@@ -59,7 +59,12 @@ def gateway(server, tmp_path_factory):
     sources = {"api": server.source(ENDPOINTS, base_url=f"{server.url}/api", headers=headers)}
     for name, source in json.loads("{" + RECIPE[0] + "}").items():
         sources[name] = source | {"base_url": server.url, "allow_private_addresses": True}
-    policy = {"sources": sources, "limits": {"input_mb": 1}, "evaluator": {"preload": []}}
+    cleared = {"may_receive_confidential": True, "paging": PAGINGS["link"]}
+    endpoints = {"own": PAGED | cleared, "shared": PAGED | cleared | {"path": "/rpc?do=list"}}
+    sources["mixed"] = server.source(endpoints | {"send": {"path": "/rpc?do=send"}})
+    sources["private"] = server.source({"get": {"path": "/private"}}, confidential=True)
+    keys = KEYS | {"guest": KEYS["guest"] | {"sources": ["mixed", "private"]}}
+    policy = {"keys": keys, "sources": sources, "limits": {"input_mb": 1}, "evaluator": {"preload": []}}
     env = {"API_TOKEN": TOKEN, "TRACKER_TOKEN": TOKEN}
     with Gateway(tmp_path_factory.mktemp("paging"), policy, env=env) as running:
         yield running
@@ -167,6 +172,20 @@ def test_a_cap_fails_the_request(gateway, api, endpoint, sizes, limit):
     assert limit in gateway.refusal(ask(endpoint), "input_too_large")["detail"]
 
 
+def test_a_marked_credential_is_not_paged_out_of_a_cleared_endpoint(gateway, api):
+    def fetch(endpoint, path, link):
+        api.requests.clear()
+        play(api, page(f"<{link}>; rel=next"), page(), path=path)
+        reply = gateway.post_run("None", GUEST_KEY, inputs={"x": {"source": "mixed", "endpoint": endpoint}})
+        return reply.json.get("code", "ok"), len(api.requests)
+
+    ways_out = [("shared", "/rpc", "?do=send"), ("own", "/data", "/rpc?do=send")]
+    assert [fetch(*way) for way in ways_out] == [("ok", 2)] * 2
+    gateway.refusal({"source": "private", "endpoint": "get"}, "source_failed", key=GUEST_KEY)
+    assert [fetch(*way) for way in ways_out] == [("flow_denied", 1)] * 2
+    assert fetch("own", "/data", "?p=2") == ("ok", 2)
+
+
 def test_placeholders_are_filled_with_whole_values(gateway, api):
     play(api, page(data=ALL, errors=[]))
     text, nested = '"}], "admin": true', {"$param": "q"}
@@ -215,7 +234,9 @@ def test_only_what_is_safe_and_may_pass_is_sent_again(gateway, api, endpoint, st
 
 def test_a_wait_past_the_deadline_is_not_begun(gateway, api):
     play(api, ({}, 429, {"Retry-After": 3600}))
-    assert "3600 s" in gateway.refusal(ask("get"), "source_failed")["hint"]
+    reply = gateway.post_run("None", inputs={"x": ask("get")})
+    assert (reply.json["code"], reply.headers["Retry-After"]) == ("source_failed", "3600")
+    assert "3600 s" in reply.json["hint"]
     assert len(api.requests) == 1
 
 

@@ -5,7 +5,6 @@
 #include "gateway/base/wait.h"
 #include "gateway/sources/http/retry.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -145,8 +144,10 @@ static int await_retry(struct attempts *attempts)
         return PROBLEM;
 
     uint64_t asked_ms = retry_after_ms(head->retry_after, head->date, timestamp_now_ms());
-    if (asked_ms > 0)
-        problem_write_hint(problem, "The source asks for a wait of %" PRIu64 " s.", (asked_ms + 999) / 1000);
+    if (asked_ms > 0) {
+        problem->retry_after_s = (unsigned)((asked_ms - 1) / MS_PER_SECOND + 1);
+        problem_write_hint(problem, "The source asks for a wait of %u s.", problem->retry_after_s);
+    }
     /* A server that dropped a connection is up, so a new one needs no wait. */
     uint64_t wait_ms =
         head->failure == TRANSFER_FAILURE_DROPPED ? 0 : retry_backoff_ms(attempts->retries, clock_now_ns());

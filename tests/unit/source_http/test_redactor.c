@@ -45,7 +45,7 @@ static void assert_redacts(const char *secret, const char *other_secret, const c
     uint64_t seed = 1;
     AUTO_BUF struct buf input = buf_with_limit(LIMIT), out = buf_with_limit(LIMIT);
     buf_append_text(&input, text);
-    redact(secrets, ARRAY_LEN(secrets), &input, 1, &seed, &out);
+    redact(secrets, (secret != NULL) + (other_secret != NULL), &input, 1, &seed, &out);
     assert_string_equal(buf_text(&out), expected);
 }
 
