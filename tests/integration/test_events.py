@@ -72,7 +72,7 @@ def test_a_refusal_is_a_status_before_the_first_event_and_an_event_after_it(
 
     upstream.routes["/slow"] = drip_and_fail
     sources = {
-        "api": upstream.source({"slow": {"path": "/slow"}}),
+        "api": upstream.source({"slow": {"path": "/slow"}}, retries=0),
         "pay": people_source(tmp_path / "pay.db", release={"max_bytes": 8, "bytes_per_day": 99}),
     }
     gateway = start_gateway(plain_policy(sources=sources))
