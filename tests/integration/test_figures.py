@@ -38,3 +38,20 @@ def test_large_figure_arrives_whole(gateway):
 def test_figure_that_cannot_be_drawn_fails_the_run(gateway):
     run = gateway.run("import matplotlib.pyplot as plt\nplt.title(r'$\\absent$')", "error")
     assert (run["error"]["type"], names(run)) == ("ValueError", [])
+
+
+def test_chinese_japanese_and_korean_labels_are_drawn(gateway):
+    """A missing glyph gives a warning, and the same box for every character."""
+    code = """
+        import matplotlib.pyplot as plt
+        figure, drawn = plt.figure(figsize=(1, 1)), set()
+        label = figure.text(0.2, 0.2, "", weight="bold")
+        for character in "北东みカ서부":
+            label.set_text(character)
+            figure.canvas.draw()
+            drawn.add(bytes(figure.canvas.buffer_rgba()))
+        figure.savefig("label.svg"); figure.savefig("label.pdf")
+        len(drawn)
+        """
+    run = gateway.run(code)
+    assert (run["result"], run["stderr"]) == (6, "")

@@ -1,8 +1,11 @@
 """Inputs as the script sees them."""
 
+import base64
 import contextlib
+import io
 import sqlite3
 
+import openpyxl
 import pytest
 
 ROWS = [
@@ -79,3 +82,23 @@ def test_inline_inputs(gateway):
 
 def test_run_without_inputs(gateway):
     assert gateway.result("[len(inputs), 'x' in inputs, inputs.get('x')]") == [0, False, None]
+
+
+def test_files_as_people_save_them(gateway):
+    book = openpyxl.Workbook()
+    for row in (["zip", "amount"], ["01067", 1234.5]):
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    files = {
+        "csv": "Sales\r\n\r\nzip;amount\r\n01067;1.234,50\r\n".encode("utf-16"),
+        "xlsx": saved.getvalue(),
+    }
+    given = {
+        kind: {"base64": base64.b64encode(data).decode(), "format": kind} for kind, data in files.items()
+    }
+    expected = [{"zip": "01067", "amount": 1234.5}]
+    assert gateway.result("[each.df() for each in inputs.values()]", inputs=given) == [expected] * 2
+    assert (
+        gateway.result("SELECT * FROM csv UNION SELECT * FROM xlsx", language="sqlite", inputs=given)
+        == expected
+    )

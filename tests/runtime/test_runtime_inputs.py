@@ -6,7 +6,6 @@ import random
 import pytest
 
 from runtime.table_writer import write_table
-from sluis import Input
 from sluis.names import distinct
 
 CELLS = [
@@ -24,16 +23,6 @@ CELLS = [
     b"",
     b"\0\xff",
 ]
-
-
-@pytest.fixture
-def make_input(tmp_path):
-    def make(content, format, **description):
-        path = tmp_path / "input"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Input("x", {"path": str(path), "format": format, **description})
-
-    return make
 
 
 @pytest.fixture

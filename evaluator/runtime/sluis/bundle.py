@@ -2,12 +2,13 @@
 
 import builtins
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sluis import manifest, records, table
+from sluis import decoding, delimited, headers, manifest, parquet, records, table, workbooks
 
 _JSON_FORMATS = ("json", "jsonl")
+_SHEET_OPTIONS = ("sheet_name", "skiprows", "formulas")
 
 
 class Input:
@@ -18,8 +19,7 @@ class Input:
         self.path = description["path"]
         self.format = description["format"]
         self._records = description.get("records") or ""
-        self.charset = description.get("charset") or "utf-8"
-        self.delimiter = "\t" if self.format == "tsv" else ","
+        self._charset = description.get("charset")
 
     def __repr__(self) -> str:
         return f"<input {self.name!r} ({self.format}): use .df(), .rows(), .json(), .text() or .bytes()>"
@@ -27,49 +27,107 @@ class Input:
     def __fspath__(self) -> str:
         return self.path
 
+    def reader(self) -> str:
+        """table, json, xlsx, parquet or delimited. A workbook is known by its content, whatever its label."""
+        if self.format == "table":
+            return "table"
+        if self.format in _JSON_FORMATS:
+            return "json"
+        found = decoding.binary_format(self.path)
+        if found == "xls":
+            raise decoding.InputError(
+                "the input is an old .xls workbook, or has a password. Save it as plain .xlsx or as CSV."
+            )
+        return found or (self.format if self.format in ("xlsx", "parquet") else "delimited")
+
     def df(self, **options: Any) -> Any:
         """A pandas DataFrame.
 
-        Delimited text takes every option of pandas.read_csv. SQL results and JSON take usecols, nrows,
-        dtype, parse_dates and index_col.
+        Delimited text takes every option of pandas.read_csv. Other inputs take usecols, nrows, dtype,
+        parse_dates, dayfirst, date_format and index_col, and those of rows().
         """
-        import pandas as pd
-
         from sluis import dataframes
 
-        if self.format == "table":
-            return dataframes.apply_options(dataframes.from_table(table.load(self.path)), options)
-        if self.format in _JSON_FORMATS:
-            return dataframes.apply_options(dataframes.from_rows(self.rows()), options)
-        defaults = {"encoding": self.charset}
-        if "delimiter" not in options:
-            defaults["sep"] = self.delimiter
-        try:
-            return pd.read_csv(self.path, **(defaults | options))
-        except pd.errors.EmptyDataError:
-            return pd.DataFrame()
+        reader = self.reader()
+        if reader == "delimited":
+            return self._delimited_frame(options)
+        if reader == "table":
+            frame = dataframes.from_table(table.load(self.path))
+        elif reader == "parquet":
+            frame = parquet.frame(self.path)
+        elif reader == "xlsx":
+            frame = dataframes.from_columns(*self.columns(**_take(options, _SHEET_OPTIONS)))
+        else:
+            frame = dataframes.from_rows(self.rows(**_take(options, ["encoding"])))
+        return dataframes.apply_options(frame, options)
 
-    def rows(self) -> list[dict[str, Any]]:
-        """A dict for each row. Cells of delimited text stay text."""
-        if self.format == "table":
-            return table.to_rows(table.load(self.path))
-        if self.format in _JSON_FORMATS:
-            return records.from_json(records.follow_pointer(self.json(), self._records))
-        return records.from_delimited(self.text(), self.delimiter)
+    def rows(self, **options: Any) -> list[dict[str, Any]]:
+        """A dict for each row. Cells of delimited text stay text.
 
-    def json(self) -> Any:
+        Delimited text takes encoding, sep, skiprows and quoting; JSON takes encoding; and a workbook takes
+        sheet_name, skiprows and formulas.
+        """
+        reader = self.reader()
+        if reader == "table":
+            return table.to_rows(table.load(self.path), **options)
+        if reader == "json":
+            return records.from_json(records.follow_pointer(self.json(**options), self._records))
+        if reader == "delimited":
+            return delimited.rows(self.layout(**options))
+        names, columns = self.columns(**options)
+        return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+    def columns(self, **options: Any) -> tuple[list[str], list[list[Any]]]:
+        """The names and the values of a sheet's or a Parquet file's columns."""
+        if self.reader() == "parquet":
+            return parquet.columns(self.path, **options)
+        return workbooks.read(self.name, self.path, **options)
+
+    def layout(self, encoding: str | None = None, warn: bool = True, **options: Any) -> delimited.Layout:
+        """Where delimited text has its header and cells."""
+        usual = "\t" if self.format == "tsv" else ","
+        layout = delimited.find_layout(self.path, self._encoding(encoding), usual, **options)
+        if warn:
+            headers.warn_if_doubtful(layout.header, self.name, layout.lines_above_header + 1)
+        return layout
+
+    def _delimited_frame(self, options: dict[str, Any]) -> Any:
+        from sluis import csv_frames
+
+        if (delimiter := options.pop("delimiter", None)) is not None:
+            options["sep"] = delimiter
+        known = _take(options, ["encoding"])
+        if options.keys() & {"encoding_errors", "compression"}:
+            known.setdefault("encoding", self._charset or "utf-8")
+        if len(options.get("sep") or "") == 1:
+            known["sep"] = options.pop("sep")
+        if type(options.get("skiprows")) is int and not options.keys() & csv_frames.ABOUT_LAYOUT - {
+            "skiprows"
+        }:
+            known["skiprows"] = options.pop("skiprows")
+        finds_header = not options.keys() & {"skiprows", "header", "names", "comment"}
+        return csv_frames.read(self.layout(warn=finds_header, **known), options)
+
+    def _encoding(self, given: str | None) -> str:
+        return given or decoding.find_encoding(self.path, self._charset)
+
+    def json(self, encoding: str | None = None) -> Any:
         """The whole parsed document; for tabular formats, the rows."""
-        if self.format in ("table", "csv", "tsv"):
-            return self.rows()
+        if self.format in ("table", "csv", "tsv", "xlsx", "parquet"):
+            return self.rows(encoding=encoding) if encoding else self.rows()
         if self.format == "jsonl":
-            return records.parse_json_lines(self.text())
-        return json.loads(self.text())
+            return records.parse_json_lines(self.text(encoding))
+        return json.loads(self.text(encoding))
 
-    def text(self) -> str:
+    def text(self, encoding: str | None = None) -> str:
         """The content, decoded, without a byte order mark. A SQL result gives CSV."""
         if self.format == "table":
             return table.to_csv(table.load(self.path))
-        return self.bytes().decode(self.charset).removeprefix("\ufeff")
+        if self.format in ("xlsx", "parquet"):
+            raise decoding.InputError(
+                f"the input is {self.format}, not text. Use .df(), .rows() or .bytes()."
+            )
+        return self.bytes().decode(self._encoding(encoding)).removeprefix("\ufeff")
 
     def bytes(self) -> builtins.bytes:
         """The content as it was fetched. A SQL result gives CSV."""
@@ -77,6 +135,10 @@ class Input:
             return self.text().encode("utf-8", table.UNDECODABLE)
         with open(self.path, "rb") as file:
             return file.read()
+
+
+def _take(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in names if name in options}
 
 
 class Inputs(Mapping[str, Input]):

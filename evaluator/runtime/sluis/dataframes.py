@@ -1,14 +1,19 @@
 """Builds DataFrames whose values are the input's own, where pandas' guesses would round or merge them."""
 
+import contextlib
+import datetime
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sluis.decoding import InputError
 from sluis.table import BLOB, INTEGER, NULL, REAL, TEXT, Chunk, Column
 
 _LARGEST_EXACT_FLOAT = 2**53
-_OPTIONS = ("usecols", "nrows", "dtype", "parse_dates", "index_col")
+_OPTIONS = ("usecols", "nrows", "dtype", "parse_dates", "dayfirst", "date_format", "index_col")
+_DAY_AND_MONTH = r"\n *([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?[0-9]{2}"
 
 
 def from_table(columns: list[Column]) -> Any:
@@ -21,25 +26,56 @@ def from_rows(rows: list[dict[str, Any]]) -> Any:
     return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
 
 
+def from_columns(names: list[str], columns: list[list[Any]]) -> Any:
+    return pd.DataFrame(dict(zip(names, map(_json_column, columns), strict=True)), copy=False)
+
+
 def apply_options(frame: Any, options: dict[str, Any]) -> Any:
     """Gives those options of read_csv that aren't about parsing their usual meaning."""
     for name in options:
         if name not in _OPTIONS:
             raise TypeError(f"df() has no option {name!r} for this input; it takes {', '.join(_OPTIONS)}")
     if options.get("usecols") is not None:
-        frame = frame[_labels(frame, options["usecols"])].copy()
+        frame = frame[labels(frame, options["usecols"])].copy()
     if options.get("nrows") is not None:
         frame = frame.head(options["nrows"]).copy()
     if options.get("dtype") is not None:
         frame = frame.astype(options["dtype"])
-    index = _labels(frame, options.get("index_col"))
+    index = labels(frame, options.get("index_col"))
     dates = options.get("parse_dates")
-    for label in index if dates is True else _labels(frame, dates):
-        frame[label] = pd.to_datetime(frame[label])
+    for label in index if dates is True else labels(frame, dates):
+        frame[label] = to_dates(frame[label], options.get("dayfirst"), options.get("date_format"))
     return frame.set_index(index) if index else frame
 
 
-def _labels(frame: Any, wanted: Any) -> list[str]:
+def to_dates(
+    column: Any, dayfirst: bool | None = None, date_format: str | None = None, keep_unreadable: bool = False
+) -> Any:
+    if dayfirst is None and date_format is None:
+        dayfirst = _has_day_first(column)
+    try:
+        return pd.to_datetime(column, dayfirst=bool(dayfirst), format=date_format)
+    except (ValueError, OverflowError):
+        if keep_unreadable:
+            return column
+        raise
+
+
+def _has_day_first(column: Any) -> bool:
+    """One date with a day past the 12th settles the whole column."""
+    text = "\n" + "\n".join([cell for cell in column.tolist() if isinstance(cell, str)])
+    pairs = {(int(first), int(second)) for first, second in set(re.findall(_DAY_AND_MONTH, text))}
+    day_first, month_first = (any(pair[at] > 12 for pair in pairs) for at in (0, 1))
+    if day_first != month_first or all(first == second for first, second in pairs):
+        return day_first
+    example = re.findall(_DAY_AND_MONTH.replace("(", "(?:") + ".*", text)[0].strip()
+    cause = "mixes day-first and month-first dates" if day_first else "could have the day or the month first"
+    raise InputError(
+        f"the column {column.name!r} {cause}, as in {example!r}. Pass dayfirst=True or dayfirst=False."
+    )
+
+
+def labels(frame: Any, wanted: Any) -> list[str]:
     """One column or several, by name or by position."""
     if wanted is None or wanted is False:
         return []
@@ -119,6 +155,10 @@ def _json_column(values: list[Any]) -> Any:
     types.discard(type(None))
     if types == {str}:
         return _strings(np.array(values, object))
+    if types == {datetime.datetime}:
+        # Before pandas 2, a date such as 9999-12-31 doesn't fit.
+        with contextlib.suppress(ValueError):
+            return pd.to_datetime(pd.Series(values, dtype=object))
     if types == {bool}:
         return pd.array(values, "boolean") if has_nulls else np.array(values, bool)
     if types and types <= {int, float}:

@@ -10,6 +10,7 @@ from typing import Any
 
 from sluis import manifest, packages
 from sluis.bundle import Input, Inputs, inputs
+from sluis.decoding import InputError
 from sluis.results import ResultError
 
 DEADLINE = (
@@ -241,7 +242,7 @@ def _empty_stdin(error: EOFError) -> str | None:
 def _wrong_encoding(error: UnicodeDecodeError) -> str | None:
     if not any(isinstance(receiver, Input) for receiver in _receivers(error)):
         return None
-    return f"The input isn't {error.encoding}. Try .df(encoding='cp1252'), or decode .bytes() yourself."
+    return f"The input isn't {error.encoding}. Pass another encoding=, or decode .bytes() yourself."
 
 
 _RULES: tuple[tuple[type[BaseException], Callable[[Any], str | None]], ...] = (
@@ -255,6 +256,7 @@ _RULES: tuple[tuple[type[BaseException], Callable[[Any], str | None]], ...] = (
     (RuntimeError, _thread_refused),
     (MemoryError, _out_of_memory),
     (EOFError, _empty_stdin),
+    (InputError, lambda _: "Nothing was guessed. Do as the message says; .bytes() gives the file as it is."),
     (UnicodeDecodeError, _wrong_encoding),
     (RecursionError, lambda _: "Check the recursion's base case, or write it as a loop."),
     (ResultError, lambda _: "The script ran, but its value can't be JSON. Return flat lists and dicts."),

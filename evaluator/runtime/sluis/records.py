@@ -1,11 +1,7 @@
-"""Turns JSON documents and delimited text into rows."""
+"""Turns JSON documents into rows."""
 
-import csv
-import io
 import json
 from typing import Any
-
-from sluis.names import distinct
 
 Row = dict[str, Any]
 
@@ -61,25 +57,3 @@ def _is_object_of_columns(document: Any) -> bool:
     if len({len(column) for column in document.values()}) != 1:
         return False
     return not any(isinstance(cell, (dict, list)) for column in document.values() for cell in column)
-
-
-def from_delimited(text: str, delimiter: str) -> list[Row]:
-    """The first line names the columns. A short row's missing cells are None."""
-    usual_limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    try:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-        lines = filter(None, reader)
-        names = distinct(next(lines, []))
-        rows = []
-        for cells in lines:
-            if len(cells) > len(names):
-                raise ValueError(
-                    f"line {reader.line_num} has {len(cells)} cells, but the header names {len(names)}"
-                )
-            row: Row = dict(zip(names, cells, strict=False))
-            if len(cells) < len(names):
-                row.update(dict.fromkeys(names[len(cells) :]))
-            rows.append(row)
-        return rows
-    finally:
-        csv.field_size_limit(usual_limit)

@@ -1,23 +1,18 @@
 """Turns an input into a table, with column types under which no value changes its meaning."""
 
-import csv
+import datetime
+import decimal
 import itertools
 import json
 import re
 import sqlite3
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sluis import table
+from sluis import cell_types, delimited, table
 from sluis.bundle import Input
 
-_BATCH_ROWS = 512
 _MAX_PARAMETERS = 999
-_INT64 = range(-(2**63), 2**63)
-# No plus sign, leading zero or bare exponent: +31, 007 and 12E3 are codes.
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
-_REAL = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,3})?|[eE][-+][0-9]{1,3})?")
 _SHORT_DECIMAL = re.compile(r"-?(?=[0-9.]{1,15}\Z)(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _NUMBER_TO_SQLITE = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
 _TYPE_OF_TAG = {table.INTEGER: "INTEGER", table.REAL: "REAL", table.TEXT: "TEXT", table.BLOB: "BLOB"}
@@ -53,16 +48,19 @@ def distinct_to_sqlite(names: Iterable[str]) -> list[str]:
 
 
 def column_names(source: Input) -> list[str]:
-    if source.format == "table":
+    reader = source.reader()
+    if reader == "table":
         return distinct_to_sqlite(column.name for column in table.load(source.path))
-    if source.format in ("json", "jsonl"):
+    if reader == "json":
         return distinct_to_sqlite(_keys(source.rows()))
-    return distinct_to_sqlite(next(_delimited_lines(source), []))
+    return distinct_to_sqlite(
+        source.layout(warn=False).names if reader == "delimited" else source.columns()[0]
+    )
 
 
 def load(db: sqlite3.Connection, name: str, source: Input) -> None:
-    read = {"table": _from_sql_result, "json": _from_json, "jsonl": _from_json}.get(source.format, _from_text)
-    usual_limit = csv.field_size_limit(sys.maxsize)
+    readers = {"table": _from_sql_result, "json": _from_json, "delimited": _from_text}
+    read = readers.get(source.reader(), _from_columns)
     db.execute("SAVEPOINT loading")
     try:
         names, types, rows = read(source)
@@ -76,7 +74,6 @@ def load(db: sqlite3.Connection, name: str, source: Input) -> None:
             db.execute("ROLLBACK TO loading")
         raise
     finally:
-        csv.field_size_limit(usual_limit)
         if db.in_transaction:
             db.execute("RELEASE loading")
 
@@ -152,79 +149,48 @@ def _keys(rows: list[dict[str, Any]]) -> list[str]:
 def _from_json(source: Input) -> _Contents:
     rows = source.rows()
     names = _keys(rows)
-    columns = [[_json_cell(row.get(name)) for row in rows] for name in names]
+    if not names:
+        return _Contents([], [], [[None]] * len(rows))
+    return _from_values(names, ([row.get(name) for row in rows] for name in names))
+
+
+def _from_columns(source: Input) -> _Contents:
+    return _from_values(*source.columns())
+
+
+def _from_values(names: list[str], values: Iterable[list[Any]]) -> _Contents:
+    columns = [list(map(_json_cell, column)) for column in values]
     types = [_json_type(set(map(type, column)) - {type(None)}) for column in columns]
-    return _Contents(names, types, zip(*columns, strict=True) if names else [[None]] * len(rows))
+    return _Contents(names, types, zip(*columns, strict=True))
 
 
 def _json_cell(value: Any) -> Any:
     if isinstance(value, (dict, list)):
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
     if isinstance(value, int):
-        return int(value) if value in _INT64 else str(value)
-    return value
+        return int(value) if value in cell_types.INT64 else str(value)
+    if value is None or isinstance(value, (str, float, bytes)):
+        return value
+    if isinstance(value, decimal.Decimal) and _SHORT_DECIMAL.fullmatch(str(value)):
+        return float(value)
+    # A sheet has no dates without a time, and '2026-03-04 00:00:00' wouldn't equal '2026-03-04'.
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
 
 
 def _json_type(kinds: set[type]) -> str:
     if kinds == {int, float}:
         return "NUMERIC"
-    return {int: "INTEGER", float: "REAL", str: "TEXT"}[kinds.pop()] if len(kinds) == 1 else ""
-
-
-def _delimited_lines(source: Input) -> Iterator[list[str]]:
-    with open(source.path, encoding=source.charset, newline="") as file:
-        first = file.readline().removeprefix("\ufeff")
-        yield from filter(None, csv.reader(itertools.chain([first], file), delimiter=source.delimiter))
-
-
-def _column_batches(source: Input) -> Iterator[list[tuple[str, ...]]]:
-    lines = _delimited_lines(source)
-    width = len(next(lines, []))
-    while batch := list(itertools.islice(lines, _BATCH_ROWS)):
-        if (longest := max(map(len, batch))) > width:
-            raise ValueError(f"a row has {longest} cells, but the header names {width}")
-        columns = list(itertools.zip_longest(*batch, fillvalue=""))
-        yield columns + [("",) * len(batch)] * (width - longest)
+    return {int: "INTEGER", float: "REAL", str: "TEXT", bytes: "BLOB"}[kinds.pop()] if len(kinds) == 1 else ""
 
 
 def _from_text(source: Input) -> _Contents:
     """Read twice, a batch at a time: first for the types, then for the values."""
-    names = next(_delimited_lines(source), [])
-    possible = [{"INTEGER", "REAL", "EMPTY"} for _ in names]
-    for batch in _column_batches(source):
-        for kinds, cells in zip(possible, batch, strict=True):
-            if kinds:
-                _rule_out(kinds, list(filter(None, cells)))
-    types = ["TEXT" if not kinds or "EMPTY" in kinds else min(kinds) for kinds in possible]
-    return _Contents(names, types, itertools.chain.from_iterable(_typed_batches(source, types)))
-
-
-def _rule_out(kinds: set[str], cells: list[str]) -> None:
-    if not cells:
-        return
-    kinds.discard("EMPTY")
-    if not _all_match(_INTEGER, cells):
-        kinds.discard("INTEGER")
-    elif max(map(len, cells)) <= 15:
-        return
-    elif not all(int(cell) in _INT64 for cell in cells):
-        kinds.discard("INTEGER")
-    if not _all_match(_REAL, cells):
-        kinds.discard("REAL")
-
-
-def _all_match(pattern: re.Pattern[str], cells: list[str]) -> bool:
-    """In one match, which is several times quicker than one for each cell."""
-    text = ",".join(cells) + ","
-    return text.count(",") == len(cells) and bool(re.fullmatch(f"(?:(?:{pattern.pattern}),)*", text))
-
-
-def _typed_batches(source: Input, types: list[str]) -> Iterator[Iterable[Sequence[Any]]]:
-    # SQLite converts integers itself, but may round a real differently.
-    converters = [float if kind == "REAL" else str for kind in types]
-    for batch in _column_batches(source):
-        columns = [
-            [convert(cell) if cell else None for cell in cells] if convert is float or "" in cells else cells
-            for convert, cells in zip(converters, batch, strict=True)
-        ]
-        yield zip(*columns, strict=True)
+    layout = source.layout()
+    kinds = delimited.column_kinds(layout)
+    affinities = {cell_types.BOOLEAN: "INTEGER", cell_types.EMPTY: "TEXT"}
+    batches = (
+        zip(*map(cell_types.Kind.values, kinds, batch), strict=True)
+        for batch in delimited.column_batches(layout)
+    )
+    types = [affinities.get(kind.type, kind.type) for kind in kinds]
+    return _Contents(layout.names, types, itertools.chain.from_iterable(batches))
