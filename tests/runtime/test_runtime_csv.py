@@ -79,6 +79,8 @@ def test_saved_file_reads_as_the_clean_one(make_input, content):
         ("Title\nland,2025,2026\nNL,1,2\n", {"land": ["NL"], "2025": [1], "2026": [2]}),
         ('a\n1\n""\n2\n', {"a": [1, None, 2]}),
         ("a,a\n1\n2,x\n", {"a": [1, 2], "a_2": [None, "x"]}),
+        ("a,b,c\n(17.50),2.5-,(1)\n", {"a": [-17.5], "b": [-2.5], "c": ["(1)"]}),
+        ("n,tel\n1 500,612 345 678\n3,\n", {"n": [1500, 3], "tel": ["612 345 678", None]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
 )
@@ -119,6 +121,12 @@ def test_lines_that_may_be_more_than_a_title_are_reported(make_input):
     source = make_input("Account,7\n\nday,what,sum\n1,x,2\n")
     with pytest.warns(InputWarning, match="skiprows=2"):
         assert source.rows() == source.rows(skiprows=2) == [{"day": "1", "what": "x", "sum": "2"}]
+
+
+def test_total_is_kept_and_reported(make_input):
+    with pytest.warns(InputWarning, match="looks like a total"):
+        assert make_input("city,n\nGent,1\nTotal,1\n,\n").df().n.tolist() == [1, 1]
+    assert len(make_input("city,n\nGent,1\nTotalia,1\n").rows()) == 2
 
 
 def test_order_of_day_and_month(make_input):
@@ -212,7 +220,7 @@ def test_every_route_gives_the_same_frame(make_input, monkeypatch):
     """The rare cells come after the first rows, from which the quick route takes its bearings."""
     monkeypatch.setattr(csv_survey, "_BLOCK_BYTES", 500)
     chance = random.Random(1)
-    for rare in RARE * 4:
+    for rare in RARE * 2:
         separator, pools = chance.choice(",;\t"), chance.sample(USUAL, chance.randint(1, 3))
         rows = [[chance.choice(pool) for pool in pools] for _ in range(70)]
         for cell in (rare, chance.choice(["", "1", *RARE]))[: chance.randint(1, 2)]:

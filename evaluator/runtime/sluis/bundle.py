@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sluis import decoding, delimited, headers, manifest, parquet, records, table, workbooks
+from sluis import decoding, delimited, headers, manifest, parquet, records, table
 
 _JSON_FORMATS = ("json", "jsonl")
 _SHEET_OPTIONS = ("sheet_name", "skiprows", "formulas")
@@ -81,6 +81,8 @@ class Input:
         """The names and the values of a sheet's or a Parquet file's columns."""
         if self.reader() == "parquet":
             return parquet.columns(self.path, **options)
+        from sluis import workbooks
+
         return workbooks.read(self.name, self.path, **options)
 
     def layout(self, encoding: str | None = None, warn: bool = True, **options: Any) -> delimited.Layout:
@@ -89,6 +91,7 @@ class Input:
         layout = delimited.find_layout(self.path, self._encoding(encoding), usual, **options)
         if warn:
             headers.warn_if_doubtful(layout.header, self.name, layout.lines_above_header + 1)
+            headers.warn_if_total(delimited.last_line(layout), self.name)
         return layout
 
     def _delimited_frame(self, options: dict[str, Any]) -> Any:

@@ -15,6 +15,8 @@ INT64 = range(-(2**63), 2**63)
 _BATCH_CELLS = 2048
 # A shape is a cell with each digit but 0 made a 1. A column of a million numbers has few.
 _TO_SHAPE = str.maketrans("23456789\u2212", "11111111-")
+# As ledgers write a negative amount: (17.50) and 17.50-.
+_LEDGER_NEGATIVE = re.compile(r"\(([0-9][^-eE]*)\)|([0-9][^-eE]*)-")
 _WHOLE = "(?:0|1[01]{0,14})"
 _LEAD = "1[01]{0,2}"
 _SPACES = " \u00a0\u202f'\u2019"
@@ -63,7 +65,10 @@ class Kind(NamedTuple):
         convert: Callable[[str], Any] = int if self.type == INTEGER else float
         if self.translation and cells:
             cells = "\0".join(cells).translate(self.translation).split("\0")
-        return [None if cell in missing else convert(cell) for cell in map(str.strip, cells)]
+        try:
+            return [None if cell in missing else convert(cell) for cell in map(str.strip, cells)]
+        except ValueError:
+            return [None if c in missing else convert(_with_leading_minus(c)) for c in map(str.strip, cells)]
 
 
 class Rules(NamedTuple):
@@ -81,6 +86,11 @@ class Rules(NamedTuple):
         return str.maketrans(changes | ({self.thousands: ""} if self.thousands else {}))
 
 
+def _with_leading_minus(cell: str) -> str:
+    match = _LEDGER_NEGATIVE.fullmatch(cell)
+    return f"-{match[1] or match[2]}" if match else cell
+
+
 @functools.cache
 def _form_pattern() -> re.Pattern[str]:
     return re.compile("-?(?:" + "|".join(f"(?P<{name}>{form})" for name, form in _FORMS.items()) + ")")
@@ -88,7 +98,9 @@ def _form_pattern() -> re.Pattern[str]:
 
 @functools.lru_cache(maxsize=4096)
 def _form(shape: str) -> str:
-    match = _form_pattern().fullmatch(shape)
+    # A bare (1) may be a footnote.
+    is_amount = "." in shape or "," in shape
+    match = _form_pattern().fullmatch(_with_leading_minus(shape) if is_amount else shape)
     return str(match.lastgroup) if match else "boolean" if shape in _BOOLEANS else "text"
 
 
@@ -161,7 +173,8 @@ class Tally:
 
     def _decimal_by_context(self, file_decimals: set[str | None]) -> str | None:
         """Other columns can show that 1.234 or 1,234 is a fraction, but never make it a thousand."""
-        if self.forms <= {"integer", "power"}:
+        # With no shorter number beside them, groups of three may be telephone numbers.
+        if self.forms <= {"integer", "power"} or self.forms == {"integer", "space_groups"}:
             return "."
         if self.forms <= _PLAIN:
             is_usual = self._rules.separator != ";" or "." in file_decimals

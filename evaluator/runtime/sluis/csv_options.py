@@ -109,7 +109,7 @@ class Reading:
         by_name = dict(zip(self._labels(by_name), by_name.values(), strict=True))
         words, free = {}, set(self._free)
         for name in self._names:
-            own = by_name.get(name)
+            own: Any = by_name.get(name)
             words[name] = ["", *(own if pd.api.types.is_list_like(own) else [] if own is None else [own])]
             if name in self._trusted:
                 words[name] += self._trusted[name][0].markers

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import itertools
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -59,7 +60,7 @@ def find_layout(
         rest = itertools.islice(itertools.chain(lines, file), skipped, None)
         lines = _sample_lines(rest)
         separator = sep or (stated[1] if stated else _find_separator(lines, usual_separator))
-        dialect = {
+        dialect: dict[str, Any] = {
             "delimiter": separator,
             "quoting": quoting,
             "skipinitialspace": _is_spaced(lines, separator),
@@ -157,6 +158,15 @@ def _too_wide(layout: Layout, line: int, count: int) -> InputError:
         f"{len(layout.names)}. Pass sep= if the separator is not {layout.separator!r}, skiprows= if the "
         "header is further down, or names= to .df() to name every column."
     )
+
+
+def last_line(layout: Layout) -> str:
+    with open(layout.path, "rb", buffering=0) as file:
+        # A multiple of 4, to stay between the characters of UTF-16 and UTF-32.
+        file.seek(max(os.fstat(file.fileno()).st_size // 4 * 4 - 1024, 0))
+        tail = file.read().decode(layout.encoding, "ignore")
+    _, has_several, last = tail.rstrip(_SEPARATORS + " \r\n").rpartition("\n")
+    return last if has_several and layout.sample else ""
 
 
 def rows(layout: Layout) -> list[dict[str, Any]]:

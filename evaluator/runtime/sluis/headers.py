@@ -78,6 +78,13 @@ def warn_if_doubtful(header: Header, name: str, line: int) -> None:
         warnings.warn(message, InputWarning, stacklevel=2)
 
 
+def warn_if_total(last_row: str, name: str) -> None:
+    """It is kept, since it may be data, but it would double every sum."""
+    if re.match(r"""(?i)[\s,;|"]*(grand total|totaa?l[es]?|sum|summe|gesamt):?"?[,;|\t].*[0-9]""", last_row):
+        message = f"the last row of the input {name!r} looks like a total. It was kept: leave it out of sums."
+        warnings.warn(message, InputWarning, stacklevel=2)
+
+
 def used_columns(rows: Rows) -> slice:
     """Leaves out the empty columns on either side of a table. The first row is its header."""
     start, stop = 0, len(rows[0])

@@ -38,6 +38,8 @@ def read(
         top += header.row
         headers.warn_if_doubtful(header, name, top + 1)
     table = [row for row in grid[top:] if not _is_empty(row)]
+    if len(table) > 1:
+        headers.warn_if_total(",".join(_texts(table[-1])), name)
     width = max(map(len, table), default=0)
     columns = [[row[at] if at < len(row) else None for row in table] for at in range(width)]
     columns = [column for column in columns if not _is_empty(column)]
