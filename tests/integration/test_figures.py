@@ -44,6 +44,7 @@ def test_chinese_japanese_and_korean_labels_are_drawn(gateway):
     """A missing glyph gives a warning, and the same box for every character."""
     code = """
         import matplotlib.pyplot as plt
+        plt.style.use("default")
         figure, drawn = plt.figure(figsize=(1, 1)), set()
         label = figure.text(0.2, 0.2, "", weight="bold")
         for character in "北东みカ서부":

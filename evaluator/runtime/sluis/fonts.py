@@ -3,6 +3,7 @@
 The template has it built once, in the background. A job that finds none builds its own.
 """
 
+import functools
 import importlib
 import importlib.util
 import os
@@ -55,13 +56,27 @@ def borrow_cache() -> None:
 
 
 def add_fallbacks(font_manager: Any) -> None:
-    matplotlib = sys.modules["matplotlib"]
-    # Older versions use the first family alone.
-    if getattr(matplotlib, "__version_info__", (0,)) < (3, 6):
+    """After whatever fonts a text asks for. Not in rcParams, which styles and seaborn overwrite."""
+    manager = font_manager.fontManager
+    installed = {font.name for font in manager.ttflist}
+    families = [family for family in _FALLBACK_FAMILIES if family in installed]
+    # Before 3.6, matplotlib draws a text in one font alone.
+    find_fonts = getattr(manager, "_find_fonts_by_props", None)
+    if not families or find_fonts is None:
         return
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    fallbacks = [family for family in _FALLBACK_FAMILIES if family in installed]
-    matplotlib.rcParams["font.family"] = matplotlib.rcParams["font.family"] + fallbacks
+
+    @functools.cache
+    def fallbacks() -> list[Any]:
+        # In their one weight, or matplotlib would warn about each bold text.
+        regular = (font_manager.FontProperties([family], weight="normal") for family in families)
+        return list(map(manager.findfont, regular))
+
+    def with_fallbacks(prop: Any, fontext: str = "ttf", *arguments: Any, **options: Any) -> list[Any]:
+        found = list(find_fonts(prop, fontext, *arguments, **options))
+        return found + [font for font in fallbacks() if fontext == "ttf" and font not in found]
+
+    # On the class, because the instance's attributes are saved as JSON.
+    type(manager)._find_fonts_by_props = staticmethod(with_fallbacks)
 
 
 def _finished_lists(cache: str) -> str:
