@@ -1,4 +1,4 @@
-"""Measures how many times faster Sluis is than a baseline in the same run. See docs/performance.md."""
+"""Measures how many times faster Sluis is than a baseline, and how it scales. See docs/performance.md."""
 
 import argparse
 import os
@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import pandas
 
-from bench import jobs, runners
+from bench import jobs, runners, scale
 from support.gateway import Gateway
 
 CLIENT_COUNT = 4
@@ -85,12 +85,15 @@ def choose(figures):
     names = parser.parse_args().names
     if unknown := [name for name in names if name not in figures]:
         parser.error(f"no such figure: {unknown[0]}; there are {', '.join(figures)}")
-    return {name: figures[name] for name in names or figures}
+    return names or figures
+
+
+def print_machine():
+    versions = f"Linux {platform.release()}, Python {platform.python_version()}, pandas {pandas.__version__}"
+    print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f}, {versions}")
 
 
 def print_table(figures, gateway):
-    versions = f"Linux {platform.release()}, Python {platform.python_version()}, pandas {pandas.__version__}"
-    print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f}, {versions}")
     # The gateway says here if it has no cgroups, which changes the figures.
     print(gateway.log.read_text())
     print(f"{'Figure':<14}{'Sluis':>14}{'Baseline':>14}{'Ratio':>10}")
@@ -102,10 +105,16 @@ def print_table(figures, gateway):
 def main():
     with TemporaryDirectory(prefix="sluis-bench-") as name:
         folder = Path(name)
-        figures = choose(make_figures(folder / "bench.db"))
-        jobs.create_sales(folder / "bench.db")
-        with Gateway(folder, POLICY) as gateway:
-            print_table(figures, gateway)
+        figures = make_figures(folder / "bench.db")
+        names = choose([*figures, *scale.FIGURES])
+        print_machine()
+        if compared := {name: figures[name] for name in names if name in figures}:
+            jobs.create_sales(folder / "bench.db")
+            with Gateway(folder, POLICY) as gateway:
+                print_table(compared, gateway)
+    if scaled := [name for name in names if name in scale.FIGURES]:
+        print()
+        scale.print_table(scaled)
 
 
 main()
