@@ -1,6 +1,5 @@
 #include "gateway/openapi/document.h"
 
-#include "common/clock.h"
 #include "gateway/base/percent.h"
 
 #include <stdio.h>
@@ -25,11 +24,19 @@ void document_fail(struct document *document, const char *format, ...)
     va_end(args);
 }
 
+/* Not the wall's time, so that a busy machine refuses no more than an idle one. */
+static time_t processor_seconds(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return used.tv_sec;
+}
+
 bool document_spend(struct document *document, size_t steps)
 {
     bool reads_clock = document->steps % STEPS_PER_CLOCK_READ + steps >= STEPS_PER_CLOCK_READ;
     document->steps += steps;
-    if (document->steps > STEPS_MAX || (reads_clock && clock_now_ns() > document->deadline_ns))
+    if (document->steps > STEPS_MAX || (reads_clock && processor_seconds() > document->deadline_s))
         document_fail(document, "it takes too much work to read, with its aliases and references");
     return !document->failure[0];
 }
@@ -116,7 +123,7 @@ static const struct item *from_json(struct document *document, struct json value
 
 void document_read(struct document *document, const char *text, size_t len)
 {
-    document->deadline_ns = clock_now_ns() + SECONDS_MAX * NS_PER_SECOND;
+    document->deadline_s = processor_seconds() + SECONDS_MAX;
     size_t mark = len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     struct json value;
     struct json_fault fault;

@@ -7,6 +7,8 @@
 #include "common/buf.h"
 #include "gateway/base/json.h"
 
+#include <time.h>
+
 /* Stands for NUL in a text, so that texts are C strings. UTF-8 has no such byte. */
 #define DOCUMENT_NUL '\xFF'
 
@@ -27,7 +29,8 @@ struct item {
 struct document {
     struct arena arena;
     const struct item *root;
-    uint64_t steps, deadline_ns;
+    uint64_t steps;
+    time_t deadline_s; /* of processor time */
     char failure[320];
 };
 

@@ -56,8 +56,10 @@ static const char *spell(struct draft *draft, const char *text, enum spelling sp
             buf_append_text(&out, out.len > 0 && out.data[out.len - 1] != ' ' ? " " : "");
         else if (is_unseen(point))
             append_escape(&out, point);
+        else if (*quote && (point == '"' || point == '\\'))
+            buf_printf(&out, "\\%c", *text);
         else
-            buf_printf(&out, "%s%.*s", *quote && strchr("\"\\", *text) ? "\\" : "", (int)len, text);
+            buf_append(&out, text, len);
         text += len > 0 ? len : 1;
     }
     if (spelling == AS_PROSE && out.len > 0 && out.data[out.len - 1] == ' ')

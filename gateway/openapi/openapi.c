@@ -96,7 +96,7 @@ static int hand_over(struct draft *draft, struct arena *arena, struct openapi_so
 /* The reason may quote the document. Spelling it needs a document that hasn't failed. */
 static int refuse(const char *reason, struct problem *problem)
 {
-    struct document fresh = {.deadline_ns = UINT64_MAX};
+    struct document fresh = {.deadline_s = INT32_MAX};
     problem_write_detail(problem, PROBLEM_INVALID_REQUEST, "%s",
                          draft_printable(&(struct draft){.document = &fresh}, reason));
     arena_free(&fresh.arena);
