@@ -35,7 +35,7 @@ struct document {
 };
 
 #define FOR_EACH_MEMBER(document, name, item) \
-    for (const struct member *name = NULL; document_next(document, item, &(name));)
+    for (const struct member *(name) = NULL; document_next(document, item, &(name));)
 
 void document_read(struct document *document, const char *text, size_t len);
 

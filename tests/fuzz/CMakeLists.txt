@@ -20,7 +20,8 @@ add_link_options(-fsanitize=address,undefined,fuzzer -Wl,--as-needed,--wrap=io_r
 # The parsers, without the code that starts processes, opens databases or dials.
 set(gateway ${PROJECT_SOURCE_DIR}/gateway)
 file(GLOB parsers CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/common/*.c ${gateway}/base/*.c ${gateway}/policy/*.c ${gateway}/run/*.c)
+  ${PROJECT_SOURCE_DIR}/common/*.c ${gateway}/base/*.c ${gateway}/policy/*.c ${gateway}/run/*.c
+  ${gateway}/openapi/*.c)
 list(FILTER parsers EXCLUDE REGEX
   "/(landlock|privileges|usage|child|run/(bundle|flow|inputs|pipeline|record|slots|tokens))\\.c$")
 foreach(name
@@ -36,7 +37,7 @@ add_library(sluis_parsers STATIC ${parsers})
 # The stack's depth varies with its random start, and would make two runs differ.
 target_compile_options(sluis_parsers PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
 target_link_libraries(sluis_parsers PUBLIC
-  PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::CURL PkgConfig::PCRE2 PkgConfig::ZLIB)
+  PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::CURL PkgConfig::PCRE2 PkgConfig::YAML PkgConfig::ZLIB)
 
 add_library(sluis_fuzz_support OBJECT ${support})
 target_link_libraries(sluis_fuzz_support PUBLIC sluis_parsers)

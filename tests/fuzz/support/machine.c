@@ -46,6 +46,8 @@ static const char *find_secret(const char *path)
         {"analyst.key", MACHINE_SECRET_START "5\r\n"}, {"rates.token", MACHINE_SECRET_START "6\n"},
         {"two-lines", MACHINE_SECRET_START "7\n8\n"},  {"empty", ""},
     };
+    if (starts_with(path, "SLUIS_SOURCE_API_"))
+        return MACHINE_SECRET_START "9";
     for (size_t i = 0; i < ARRAY_LEN(secrets); i++)
         if (strcmp(basename(path), secrets[i][0]) == 0)
             return secrets[i][1];
