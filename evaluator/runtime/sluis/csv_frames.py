@@ -147,7 +147,9 @@ class _Table:
         }
         if any(findings.has_fractions and findings.has_long_cells for _, findings in trusted.values()):
             defaults |= _exact_floats()
-        return Reading(rewound, names, self._rules, defaults | self._options, trusted).result()
+        texts = [name for name, tally in zip(names, self._tallies, strict=True) if tally.is_text]
+        known = texts if self._options.keys() <= _LEAVE_NUMBERS_ALONE else []
+        return Reading(rewound, names, self._rules, defaults | self._options, trusted, known).result()
 
     def _trusts(self, column: int, findings: csv_survey.Findings) -> bool:
         """Fractions are left to pandas only if the first rows settle what their mark means."""

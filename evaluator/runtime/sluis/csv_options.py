@@ -48,7 +48,9 @@ class Reading:
         rules: Rules,
         options: Options,
         trusted: dict[Any, tuple[Tally, csv_survey.Findings]] | None = None,
+        texts: Iterable[Any] = (),
     ) -> None:
+        self._texts = set(texts)
         self._source, self._names, self._rules, self._options = source, names, rules, dict(options)
         self._index = self._take_index()
         self._dates = self._take_dates()
@@ -118,7 +120,8 @@ class Reading:
         return {"na_values": words, "keep_default_na": False}
 
     def _read_csv(self, **changes: Any) -> Any:
-        dtypes = {name: object for name in self._free if name not in self._trusted} | self._dtypes
+        untrusted = (name for name in self._free if name not in self._trusted)
+        dtypes = {name: _TEXT_DTYPE if name in self._texts else object for name in untrusted} | self._dtypes
         with warnings.catch_warnings():
             # A trusted column that turns out mixed is read again.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -160,7 +163,7 @@ class Reading:
         for frame in frames:
             for name, tally in tallies.items():
                 if name in frame and name not in self._trusted:
-                    _add_column(tally, frame[name].to_numpy())
+                    _add_column(tally, frame[name].array)
         return dict(zip(tallies, cell_types.decide(list(tallies.values())), strict=True))
 
     def _finish(self, frame: Any, kinds: dict[Any, Kind]) -> Any:
@@ -183,6 +186,8 @@ class Reading:
     def _column(self, name: Any, column: Any, kind: Kind | None) -> Any:
         if kind is None:
             return column
+        if name in self._texts and kind.type == TEXT:
+            return column.mask(column.isin(kind.missing)) if len(kind.missing) > 1 else column
         cells = column.to_numpy()
         if name in self._trusted:
             if cells.dtype == np.int64 or self._trusted[name][1].has_fractions:
@@ -199,7 +204,7 @@ class Reading:
 def _add_column(tally: Tally, cells: Any) -> None:
     start, size = 0, 64
     while start < len(cells) and not tally.is_text:
-        batch = cells[start : start + size]
+        batch = np.asarray(cells[start : start + size], object)
         tally.add(batch[pd.notna(batch)].tolist())
         start, size = start + size, _CHUNK_ROWS
 
