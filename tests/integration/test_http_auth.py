@@ -376,3 +376,18 @@ def test_no_evaluator_may_see_a_credentials_file(tmp_path, settings):
     for name, exit_code in [("closed", 0), ("open/secret", 2)]:
         (tmp_path / name).write_text("pa55")
         assert check(tmp_path, **json.loads(settings.replace("FILE", name))).returncode == exit_code
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"auth": {"type": "basic"} | LOGIN}, {"client_certificate": {"file": "policy.json"}}],
+)
+def test_a_source_with_credentials_is_not_taken_to_be_public(tmp_path, settings):
+    api = {"type": "http", "base_url": "https://api.example", "endpoints": ENDPOINTS}
+    web = api | {"base_url": "https://web.example"} | endpoint(params={"q": {"type": "string"}})
+    keys = {"agent": {"secret": {"env": "AGENT_KEY"}, "sources": "*"}}
+    policy = {"version": 1, "keys": keys, "sources": {"api": api | settings, "web": web}}
+    (tmp_path / "policy.json").write_text(json.dumps(policy))
+    checked = sluis("check", "--policy", tmp_path / "policy.json", env=ENV | {"AGENT_KEY": "k" * 32})
+    assert checked.returncode == 0, checked.stderr
+    assert ("what it reads from api can be sent" in checked.stdout) == bool(settings)
