@@ -58,6 +58,9 @@ def dataframe_steps() -> Iterator[None]:
 def rarer_dataframe_work() -> None:
     """For the template alone: these import modules on first use, but too few scripts need their pages."""
     if pd := sys.modules.get("pandas"):
+        from sluis import cell_types, csv_frames  # noqa: F401
+
+        cell_types.is_number("1")
         frame = pd.read_csv(io.StringIO("day,label,share\n2024-01-31,a,0.5\n2024-02-29,b,\n"))
         frame["day"] = pd.to_datetime(frame["day"])
         frame["month"] = frame["day"].dt.strftime("%Y-%m")
