@@ -41,6 +41,8 @@ services:
     ports: ["127.0.0.1:${SLUIS_PORT:-8750}:8750"]
     # An internal network alone can't publish a port.
     networks: [outside, sources]
+    # Passed on if it is set, for a policy that uses the profile `postgres`.
+    environment: [WAREHOUSE_URL]
     volumes:
       - ./policies/demo/compose-policy.json:/etc/sluis/policy.json:ro
       - state:/var/lib/sluis
@@ -102,6 +104,26 @@ services:
       gateway: {condition: service_healthy}
       rates: {condition: service_healthy}
 
+  # A database to try a `postgres` source on. See docs/postgres-sources.md.
+  postgres:
+    profiles: [postgres]
+    image: docker.io/library/postgres:17
+    user: postgres
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    environment:
+      # Without a password, the image refuses to start.
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
+      POSTGRES_DB: warehouse
+      WAREHOUSE_PASSWORD: ${WAREHOUSE_PASSWORD:-}
+    networks: [sources]
+    tmpfs: [/tmp, "/var/run/postgresql:mode=1777"]
+    volumes:
+      - ./policies/demo/warehouse.sql:/docker-entrypoint-initdb.d/warehouse.sql:ro
+      - postgres:/var/lib/postgresql/data
+    healthcheck: {<<: *health, test: [CMD, pg_isready, --host, 127.0.0.1]}
+
 networks:
   outside:
   sources:
@@ -112,3 +134,4 @@ volumes:
   guard:
   demo:
   rates:
+  postgres:

@@ -3,7 +3,9 @@ sluis_library(sluis_policy policy sluis_base PkgConfig::PCRE2)
 sluis_library(sluis_source_http sources/http sluis_sources PkgConfig::CURL PkgConfig::ZLIB)
 add_subdirectory(sources/sqlite)
 sluis_library(sluis_source_folder sources/folder sluis_sources)
-sluis_library(sluis_sources sources sluis_policy sluis_source_folder sluis_source_http sluis_source_sqlite)
+sluis_library(sluis_source_postgres sources/postgres sluis_sources sluis_sql_protocol PkgConfig::PQ)
+sluis_library(sluis_sources sources sluis_policy
+  sluis_source_postgres sluis_source_folder sluis_source_http sluis_source_sqlite)
 
 sluis_library(sluis_cgroups backends/cgroups sluis_base)
 sluis_library(sluis_native backends/native sluis_backends sluis_cgroups)

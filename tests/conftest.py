@@ -5,6 +5,7 @@ import pytest
 from support.engine import why_unusable
 from support.gateway import ON_DOCKER, Gateway
 from support.plain import plain_policy
+from support.postgres import Cluster, find_programs
 from support.upstream import Upstream
 
 
@@ -65,3 +66,11 @@ def tripwire():
     with Upstream() as server:
         yield server
         assert server.connections == 0, "the tripwire was reached"
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if not (programs := find_programs()):
+        pytest.skip("PostgreSQL's server isn't installed")
+    with Cluster(programs) as running:
+        yield running

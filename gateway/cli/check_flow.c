@@ -23,15 +23,33 @@ static bool is_closed(const struct param_schema *schema)
     return schema->choices.text || schema->type == SCHEMA_BOOLEAN;
 }
 
+static bool has_open_param(const struct params *params)
+{
+    for (size_t i = 0; i < params->count; i++)
+        if (!is_closed(params->items[i].schema))
+            return true;
+    return false;
+}
+
+static bool fits_sort(const struct source *source, bool is_open, bool may_receive, enum endpoint_sort sort)
+{
+    if (sort == ENDPOINTS_OPEN_CLEARED)
+        return is_open && may_receive && !source->is_confidential;
+    return sort == ENDPOINTS_ALL || (sort == ENDPOINTS_OPEN ? is_open : may_receive);
+}
+
 static bool is_of_sort(const struct source *source, const struct http_endpoint *endpoint,
                        enum endpoint_sort sort)
 {
-    bool is_open = false;
-    for (size_t i = 0; i < endpoint->params.count; i++)
-        is_open |= !is_closed(endpoint->params.items[i].schema);
-    if (sort == ENDPOINTS_OPEN_CLEARED)
-        return is_open && endpoint->may_receive_confidential && !source->is_confidential;
-    return sort == ENDPOINTS_ALL || (sort == ENDPOINTS_OPEN ? is_open : endpoint->may_receive_confidential);
+    return fits_sort(source, has_open_param(&endpoint->params), endpoint->may_receive_confidential, sort);
+}
+
+static bool is_database_of_sort(const struct source *source, enum endpoint_sort sort)
+{
+    bool is_open = policy_takes_free_form(&source->sql);
+    for (size_t i = 0; i < source->sql.query_count; i++)
+        is_open |= has_open_param(&source->sql.queries[i].params);
+    return fits_sort(source, is_open, source->may_receive_confidential, sort);
 }
 
 /* "web.search, crm.notes": the key's endpoints of one sort, but for those of the source that the data came
@@ -41,9 +59,11 @@ static struct buf list_endpoints(const struct policy *policy, const struct key *
 {
     struct buf list = buf_with_limit(SIZE_MAX);
     FOR_EACH_SOURCE (source, policy) {
-        if (source == origin || source->type != SOURCE_HTTP || !policy_key_reaches(key, source))
+        if (source == origin || !policy_key_reaches(key, source))
             continue;
-        for (size_t i = 0; i < source->http.endpoint_count; i++)
+        if (source->type == SOURCE_POSTGRES && is_database_of_sort(source, sort))
+            buf_printf(&list, "%s%s", list.len ? ", " : "", source->name);
+        for (size_t i = 0; source->type == SOURCE_HTTP && i < source->http.endpoint_count; i++)
             if (is_of_sort(source, &source->http.endpoints[i], sort))
                 buf_printf(&list, "%s%s.%s", list.len ? ", " : "", source->name,
                            source->http.endpoints[i].name);
@@ -94,11 +114,20 @@ static bool is_beneath(const char *url, const char *base)
     return strncasecmp(url, base, len) == 0 && (url[len] == '/' || url[len] == '\0');
 }
 
+/* The URL without its role. */
+static const char *server_of(const struct source *postgres)
+{
+    const char *at = strchr(postgres->sql.url, '@');
+    return at ? at : postgres->sql.url;
+}
+
 static bool hold_the_same_data(const struct source *left, const struct source *right)
 {
     struct stat of_left, of_right;
     if (left->type != right->type)
         return false;
+    if (left->type == SOURCE_POSTGRES)
+        return strcmp(server_of(left), server_of(right)) == 0;
     if (left->type == SOURCE_FOLDER)
         return path_lies_in(left->folder, right->folder) || path_lies_in(right->folder, left->folder);
     if (left->type == SOURCE_HTTP)

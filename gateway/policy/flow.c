@@ -33,7 +33,7 @@ void flow_read_source(struct reader *reader, struct node node, struct source *so
     source->is_confidential = reader_flag(reader, confidential, source->release != NULL);
     if (source->release && !source->is_confidential)
         reader_fault(reader, confidential, "a source with \"release\" is always confidential");
-    bool is_on_network = source->type == SOURCE_HTTP;
+    bool is_on_network = source->type == SOURCE_HTTP || source->type == SOURCE_POSTGRES;
     source->may_receive_confidential = reader_flag(reader, reader_member(reader, node, MAY_RECEIVE),
                                                    source->is_confidential || !is_on_network);
 }

@@ -66,7 +66,8 @@ struct sql_query {
 };
 
 struct sql_source {
-    const char *path;
+    const char *path; /* of SQLite */
+    const char *url;  /* of PostgreSQL: a secret, which its driver parses and checks */
     bool all_tables;
     const struct sql_table *tables; /* with none, and without all_tables, there is no free-form SQL */
     size_t table_count;
@@ -77,6 +78,7 @@ struct sql_source {
 enum source_type {
     SOURCE_HTTP,
     SOURCE_FOLDER,
+    SOURCE_POSTGRES,
     SOURCE_SQLITE
 };
 
@@ -219,6 +221,8 @@ bool policy_key_reaches(const struct key *key, const struct source *source);
 /* By name, or NULL. */
 const struct source *policy_find_source(const struct policy *policy, const char *name);
 const struct http_endpoint *policy_find_endpoint(const struct source *source, const char *name);
+
+bool policy_takes_free_form(const struct sql_source *source);
 
 /* Whether a marked credential may use the source, or this endpoint of it. */
 bool policy_may_receive_confidential(const struct source *source, const char *endpoint_name);

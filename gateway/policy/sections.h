@@ -22,7 +22,8 @@ void settings_read(struct reader *reader, struct node root, struct policy *polic
 void sources_read(struct reader *reader, struct node root, struct policy *policy);
 void http_source_read(struct reader *reader, struct node node, struct source *source);
 void folder_source_read(struct reader *reader, struct node node, struct source *source);
-void sql_source_read(struct reader *reader, struct node node, struct source *source);
+void sqlite_source_read(struct reader *reader, struct node node, struct source *source);
+void postgres_source_read(struct reader *reader, struct node node, struct source *source);
 
 /* Before the part of the source's own type. */
 void flow_read_source(struct reader *reader, struct node node, struct source *source);

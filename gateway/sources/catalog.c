@@ -12,6 +12,7 @@ struct catalog {
 static const struct source_driver *const drivers[] = {
     [SOURCE_FOLDER] = &folder_driver,
     [SOURCE_HTTP] = &http_driver,
+    [SOURCE_POSTGRES] = &postgres_driver,
     [SOURCE_SQLITE] = &sqlite_driver,
 };
 

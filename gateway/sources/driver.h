@@ -30,8 +30,8 @@ struct fetch_bounds {
 MUST_CHECK int fetch_pace(const struct fetch_bounds *bounds, struct problem *problem);
 
 struct source_driver {
-    /* Checks what the policy loader can't, such as a URL or a database's tables, but connects to no network.
-     * A fault is PROBLEM_INVALID_POLICY and starts with source->where. */
+    /* Checks what the policy loader can't, such as a URL or a database's tables. A server that is down is no
+     * fault. A fault is PROBLEM_INVALID_POLICY and starts with source->where. */
     int (*open)(const struct source *source, void **state, struct problem *problem);
     void (*close)(void *state);
 
@@ -58,4 +58,5 @@ struct source_driver {
 
 extern const struct source_driver folder_driver;
 extern const struct source_driver http_driver;
+extern const struct source_driver postgres_driver;
 extern const struct source_driver sqlite_driver;

@@ -30,6 +30,7 @@ foreach(name
     sources/http/content_type sources/http/endpoint sources/http/escapes sources/http/inflater
     sources/http/body sources/http/link_header sources/http/page sources/http/pager
     sources/http/redactor sources/http/url
+    sources/postgres/request sources/postgres/reserved sources/postgres/scanner sources/sql_source
     sources/sqlite/exchange sources/sqlite/protocol/message sources/sqlite/request)
   list(APPEND parsers ${gateway}/${name}.c)
 endforeach()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sluis import postgres_types
 from sluis.decoding import InputError
 from sluis.table import BLOB, INTEGER, NULL, REAL, TEXT, Chunk, Column
 
@@ -86,6 +87,8 @@ def labels(frame: Any, wanted: Any) -> list[str]:
 
 
 def _table_column(column: Column) -> Any:
+    if column.postgres_type and postgres_types.to_python(column.postgres_type):
+        return _postgres_column(column.postgres_type, list(column.converted(postgres_types.to_python)))
     tags = b"".join(chunk.tags for chunk in column.chunks)
     kinds = {kind for kind in (INTEGER, REAL, TEXT, BLOB) if kind in tags}
     kinds = kinds or {_declared_kind(column.declared_type)}
@@ -101,8 +104,25 @@ def _table_column(column: Column) -> Any:
     return _strings(cells) if kinds == {TEXT} else pd.Series(cells, dtype=object, copy=False)
 
 
+def _postgres_column(type_name: str, values: list[Any]) -> Any:
+    if type_name == "bool":
+        return pd.array(values, "boolean") if None in values else np.array(values, bool)
+    cells = pd.Series(np.fromiter(values, object, len(values)), dtype=object, copy=False)
+    if type_name not in ("timestamp", "timestamptz", "interval") or str in map(type, values):
+        return cells
+    # Before version 2, pandas has only nanoseconds, which span 584 years.
+    try:
+        if type_name == "interval":
+            return pd.to_timedelta(cells)
+        return pd.to_datetime(cells, utc=type_name == "timestamptz")
+    except (OverflowError, ValueError):
+        return cells
+
+
 def _declared_kind(declared_type: str) -> int:
     """For a column with no values to go by, so that sums and joins work on an empty result too."""
+    if type_name := postgres_types.name_in(declared_type):
+        return INTEGER if type_name in postgres_types.INTEGERS else REAL if "float" in type_name else TEXT
     declared = declared_type.upper()
     if "INT" in declared and "INTERVAL" not in declared and "POINT" not in declared:
         return INTEGER

@@ -1,5 +1,6 @@
 """Turns an input into a table, with column types under which no value changes its meaning."""
 
+import contextlib
 import datetime
 import decimal
 import itertools
@@ -9,12 +10,14 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sluis import cell_types, delimited, table
+from sluis import cell_types, delimited, postgres_types, table
 from sluis.bundle import Input
 
 _MAX_PARAMETERS = 999
 _SHORT_DECIMAL = re.compile(r"-?(?=[0-9.]{1,15}\Z)(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _NUMBER_TO_SQLITE = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
+# Text that compares as a number, for decimals that a double would round.
+_LONG_DECIMAL = "long decimal"
 _TYPE_OF_TAG = {table.INTEGER: "INTEGER", table.REAL: "REAL", table.TEXT: "TEXT", table.BLOB: "BLOB"}
 
 
@@ -66,7 +69,7 @@ def load(db: sqlite3.Connection, name: str, source: Input) -> None:
         names, types, rows = read(source)
         # A table needs a column, even if it is empty.
         columns = zip(distinct_to_sqlite(names or ["value"]), types or [""], strict=True)
-        listed = ", ".join(f"{quoted(column)} {kind and quoted(kind)}" for column, kind in columns)
+        listed = ", ".join(f"{quoted(column)} {_type_clause(db, kind)}" for column, kind in columns)
         db.execute(f"CREATE TABLE main.{quoted(name)} ({listed})")
         _insert(db, f"INSERT INTO main.{quoted(name)} VALUES ", len(names) or 1, rows)
     except Exception:
@@ -76,6 +79,15 @@ def load(db: sqlite3.Connection, name: str, source: Input) -> None:
     finally:
         if db.in_transaction:
             db.execute("RELEASE loading")
+
+
+def _type_clause(db: sqlite3.Connection, kind: str) -> str:
+    if kind != _LONG_DECIMAL:
+        return kind and quoted(kind)
+    # A collation can't be replaced while a statement runs, and the one that is there is the same.
+    with contextlib.suppress(sqlite3.OperationalError):
+        db.create_collation("decimal", postgres_types.compare_decimals)
+    return "TEXT COLLATE decimal"
 
 
 def _insert(db: sqlite3.Connection, insert: str, width: int, rows: Iterable[Sequence[Any]]) -> None:
@@ -105,10 +117,19 @@ def _raw(text: str) -> bytes:
 
 def _from_sql_result(source: Input) -> _Contents:
     columns = table.load(source.path)
-    return _Contents([column.name for column in columns], list(map(_type_of, columns)), table.tuples(columns))
+    return _Contents(
+        [column.name for column in columns],
+        list(map(_type_of, columns)),
+        table.tuples(columns, postgres_types.to_sqlite),
+    )
 
 
 def _type_of(column: table.Column) -> str:
+    if column.postgres_type == "numeric":
+        fits = all(map(postgres_types.fits_a_double, _cells_of(column, str)))
+        return "NUMERIC" if fits else _LONG_DECIMAL
+    if column.postgres_type:
+        return postgres_types.sqlite_type(column.postgres_type)
     tags = {tag for tag in _TYPE_OF_TAG if any(tag in chunk.tags for chunk in column.chunks)}
     if column.declared_type and _keeps_values(column, tags):
         return column.declared_type

@@ -18,6 +18,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from sluis import postgres_types
 from sluis.names import distinct
 
 MAGIC = b"SLUIST01"
@@ -81,7 +82,19 @@ class Column(NamedTuple):
     chunks: list[Chunk]
 
     def cells(self) -> Iterator[Any]:
+        """As they are stored: None, or a number, a text or bytes."""
         return itertools.chain.from_iterable(chunk.cells() for chunk in self.chunks)
+
+    @property
+    def postgres_type(self) -> str | None:
+        return postgres_types.name_in(self.declared_type)
+
+    def converted(self, choose: postgres_types.Chooser) -> Iterator[Any]:
+        """The cells, through the function that `choose` gives for their PostgreSQL type, if any."""
+        convert = choose(self.postgres_type) if self.postgres_type else None
+        if convert is None:
+            return self.cells()
+        return (None if cell is None else convert(cell) for cell in self.cells())
 
 
 class _Cursor:
@@ -127,7 +140,7 @@ def parse(data: memoryview) -> list[Column]:
 
 def to_rows(columns: list[Column]) -> list[dict[str, Any]]:
     names = [column.name for column in columns]
-    return list(map(dict, map(zip, itertools.repeat(names), tuples(columns))))
+    return list(map(dict, map(zip, itertools.repeat(names), tuples(columns, postgres_types.to_python))))
 
 
 def to_csv(columns: list[Column]) -> str:
@@ -139,7 +152,9 @@ def csv_lines(columns: list[Column]) -> Iterator[str]:
 
     The csv module can't tell the first two apart, and on Python 3.10 it refuses a NUL.
     """
-    lines = itertools.chain([tuple(column.name for column in columns)], tuples(columns))
+    lines = itertools.chain(
+        [tuple(column.name for column in columns)], tuples(columns, postgres_types.to_csv)
+    )
     # A blank line would be skipped by most readers, so a row of one NULL is quoted after all.
     return ((",".join(map(_csv_cell, line)) or '""') + "\n" for line in lines)
 
@@ -154,5 +169,5 @@ def _csv_cell(cell: object) -> str:
     return '"' + cell.replace('"', '""') + '"'
 
 
-def tuples(columns: list[Column]) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.cells() for column in columns), strict=True)
+def tuples(columns: list[Column], choose: postgres_types.Chooser) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.converted(choose) for column in columns), strict=True)

@@ -2,7 +2,7 @@
 #include "gateway/sources/driver.h"
 
 #include "common/clock.h"
-#include "gateway/base/log.h"
+#include "gateway/sources/sql_source.h"
 #include "gateway/sources/sqlite/pool.h"
 #include "gateway/sources/sqlite/request.h"
 
@@ -128,31 +128,14 @@ static int approve(void *state, const struct source_ask *ask, struct arena *aren
     return r;
 }
 
-/* Why a database or a named query fails may name paths, hidden tables or hidden values. That goes to the
- * log, and the caller learns only that it failed. */
-static int conceal(const struct source *source, const struct sql_query *query, struct problem *problem)
-{
-    if (query && (problem->code == PROBLEM_INVALID_SQL || problem->code == PROBLEM_INVALID_REQUEST)) {
-        log_line("sources.%s.queries.%s: %s", source->name, query->name, problem->detail);
-        problem_set(problem, PROBLEM_SOURCE_FAILED, "The query '%s' of the source '%s' failed.", query->name,
-                    source->name);
-    } else if (problem->code == PROBLEM_SOURCE_FAILED) {
-        log_line("sources.%s: %s", source->name, problem->detail);
-        problem_set(problem, PROBLEM_SOURCE_FAILED, "The database of the source '%s' can't be read.",
-                    source->name);
-    } else {
-        return PROBLEM;
-    }
-    return problem_hint(problem, "The operator finds the reason in the gateway's log.");
-}
-
 static int run_request(const struct sqlite_source *self, const struct approval *approval,
                        struct sql_exchange *exchange, struct problem *problem)
 {
     const struct sql_request *request = (const struct sql_request *)approval;
     exchange->message = &request->message;
-    return sql_pool_run(self->pool, exchange, problem) < 0 ? conceal(self->source, request->query, problem)
-                                                           : 0;
+    return sql_pool_run(self->pool, exchange, problem) < 0
+               ? sql_source_conceal(self->source, request->query, problem)
+               : 0;
 }
 
 static int check(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
@@ -190,32 +173,20 @@ static void write_table(struct json_writer *writer, struct sql_reader *catalog)
     json_end(writer);
 }
 
-static void write_query(struct json_writer *writer, const struct sql_query *query)
-{
-    json_begin_object(writer, NULL);
-    json_put_text(writer, "name", query->name);
-    json_put_text(writer, "description", query->description);
-    params_write(writer, "params", &query->params);
-    json_end(writer);
-}
-
 static int describe(void *state, const struct fetch_bounds *bounds, struct json_writer *writer,
                     struct problem *problem)
 {
     const struct sqlite_source *self = state;
     AUTO_BUF struct buf catalog = buf_with_limit(CATALOG_MAX_BYTES);
     if (read_catalog(self, bounds, &catalog, problem) < 0)
-        return conceal(self->source, NULL, problem);
+        return sql_source_conceal(self->source, NULL, problem);
 
     struct sql_reader reader = sql_reader_new(catalog.data, catalog.len);
     json_begin_array(writer, "tables");
     for (size_t tables = sql_take_count(&reader); tables > 0; tables--)
         write_table(writer, &reader);
     json_end(writer);
-    json_begin_array(writer, "queries");
-    for (size_t i = 0; i < self->source->sql.query_count; i++)
-        write_query(writer, &self->source->sql.queries[i]);
-    json_end(writer);
+    sql_source_write_queries(&self->source->sql, writer);
     return 0;
 }
 

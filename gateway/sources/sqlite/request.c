@@ -1,5 +1,6 @@
 #include "gateway/sources/sqlite/request.h"
 
+#include "gateway/sources/sql_source.h"
 #include "gateway/sources/sqlite/protocol/message.h"
 
 #include <string.h>
@@ -158,42 +159,6 @@ static int write_named(struct buf *message, const struct sql_query *query, struc
     return r;
 }
 
-static bool takes_free_form(const struct sql_source *source)
-{
-    return source->all_tables || source->table_count > 0;
-}
-
-static int hint_what_there_is(const struct sql_source *source, struct problem *problem)
-{
-    AUTO_BUF struct buf hint = buf_with_limit(2 * sizeof problem->hint);
-    if (takes_free_form(source))
-        buf_append_text(&hint, "Give `sql` with a SELECT statement. ");
-    buf_append_text(&hint, source->query_count ? "Give `query` with one of: " : "It has no named queries");
-    for (size_t i = 0; i < source->query_count; i++)
-        buf_printf(&hint, "%s%s", i ? ", " : "", source->queries[i].name);
-    return problem_hint(problem, "%s.", buf_text(&hint));
-}
-
-static int deny(const struct source *source, const struct source_ask *ask, struct problem *problem)
-{
-    if (ask->query)
-        problem_set(problem, PROBLEM_DENIED, "The source '%s' has no query '%s'.", source->name, ask->query);
-    else if (ask->sql)
-        problem_set(problem, PROBLEM_DENIED, "The source '%s' does not take free-form SQL.", source->name);
-    else
-        problem_set(problem, PROBLEM_DENIED, "The source '%s' is a database, and has no endpoints.",
-                    source->name);
-    return hint_what_there_is(&source->sql, problem);
-}
-
-static const struct sql_query *find_query(const struct sql_source *source, const char *name)
-{
-    for (size_t i = 0; i < source->query_count; i++)
-        if (strcmp(source->queries[i].name, name) == 0)
-            return &source->queries[i];
-    return NULL;
-}
-
 static void release_request(void *request)
 {
     buf_free(&((struct sql_request *)request)->message);
@@ -202,9 +167,9 @@ static void release_request(void *request)
 int sql_request_approve(const struct source *source, const struct source_ask *ask, struct arena *arena,
                         const struct sql_request **out, struct problem *problem)
 {
-    const struct sql_query *query = ask->query ? find_query(&source->sql, ask->query) : NULL;
-    if (!query && !(ask->sql && takes_free_form(&source->sql)))
-        return deny(source, ask, problem);
+    const struct sql_query *query;
+    if (sql_source_permit(source, ask, &query, problem) < 0)
+        return PROBLEM;
 
     struct sql_request *request = arena_array(arena, 1, sizeof *request);
     if (!request || arena_defer(arena, release_request, request) < 0)

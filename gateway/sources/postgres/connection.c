@@ -1,0 +1,229 @@
+/* libpq holds each row or error whole, however large, and reads for as long as bytes come. So its socket is
+ * swapped for one of a pair, and it gets the server's bytes, encrypted or not, in counted portions. */
+#include "gateway/sources/postgres/connection.h"
+
+#include "gateway/base/wait.h"
+#include "gateway/sources/postgres/dial.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+enum {
+    PORTION_BYTES = 32 * 1024
+};
+
+/* A notice can quote data, and by default goes to stderr. */
+static void ignore_notice(void *context, const PGresult *notice)
+{
+    (void)context;
+    (void)notice;
+}
+
+static int interpose(struct pg_connection *connection)
+{
+    int own = PQsocket(connection->libpq), pair[2];
+    connection->server_fd = fcntl(own, F_DUPFD_CLOEXEC, 0);
+    if (connection->server_fd < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
+        return negative_errno();
+    connection->relay_fd = pair[0];
+    int r = checked(dup3(pair[1], own, O_CLOEXEC));
+    close(pair[1]);
+    return r;
+}
+
+int pg_connection_new(PGconn *libpq, struct pg_connection **out, struct problem *problem)
+{
+    struct pg_connection *connection = malloc(sizeof *connection);
+    if (!connection) {
+        PQfinish(libpq);
+        return problem_no_memory(problem);
+    }
+    *connection = (struct pg_connection){.libpq = libpq, .server_fd = -1, .relay_fd = -1};
+    PQsetNoticeReceiver(libpq, ignore_notice, NULL);
+    int r = PQsetnonblocking(libpq, true) < 0 ? -EIO : interpose(connection);
+    if (r < 0) {
+        pg_connection_free(connection);
+        return problem_set(problem, PROBLEM_INTERNAL, "A connection can't be set up: %s.", strerror(-r));
+    }
+    *out = connection;
+    return 0;
+}
+
+void pg_connection_free(struct pg_connection *connection)
+{
+    PQfinish(connection->libpq);
+    char farewell[256];
+    ssize_t len = connection->relay_fd < 0 ? 0 : read(connection->relay_fd, farewell, sizeof farewell);
+    if (len > 0)
+        send(connection->server_fd, farewell, (size_t)len, MSG_NOSIGNAL | MSG_DONTWAIT);
+    close_fd(&connection->server_fd);
+    close_fd(&connection->relay_fd);
+    free(connection);
+}
+
+static int relay_to_server(struct pg_connection *connection)
+{
+    const struct fetch_bounds *bounds = connection->bounds;
+    char portion[PORTION_BYTES];
+    for (;;) {
+        int unsent = PQflush(connection->libpq);
+        ssize_t len = read(connection->relay_fd, portion, sizeof portion);
+        if (len <= 0)
+            return unsent == 0 ? 0 : -EPIPE;
+        int r = wait_send_all(connection->server_fd, portion, (size_t)len, bounds->cancel_fd,
+                              bounds->deadline_ns);
+        if (r < 0)
+            return r;
+    }
+}
+
+/* Gives the number of bytes. */
+static int relay_from_server(struct pg_connection *connection)
+{
+    const struct fetch_bounds *bounds = connection->bounds;
+    char portion[PORTION_BYTES];
+    int r = wait_for(connection->server_fd, POLLIN, bounds->cancel_fd, bounds->deadline_ns);
+    if (r < 0)
+        return r;
+    int len = checked(recv(connection->server_fd, portion, sizeof portion, MSG_DONTWAIT));
+    if (len <= 0)
+        return len == -EAGAIN || len == -EINTR ? 0 : -ECONNRESET;
+    r = wait_send_all(connection->relay_fd, portion, (size_t)len, bounds->cancel_fd, bounds->deadline_ns);
+    return r < 0 ? r : len;
+}
+
+/* Lets libpq read all that was relayed, or until it has a result. */
+static int digest(PGconn *libpq)
+{
+    /* TLS may hold back the rest of a record, so one more read follows the last byte. */
+    for (int empty_reads = 0; empty_reads < 2 && PQisBusy(libpq);) {
+        int waiting = 0;
+        if (!PQconsumeInput(libpq) || ioctl(PQsocket(libpq), FIONREAD, &waiting) < 0)
+            return -ECONNRESET;
+        empty_reads += waiting == 0;
+    }
+    return 0;
+}
+
+/* `*out` is NULL after a statement's last result. */
+static int next_result(struct pg_connection *connection, PGresult **out, struct problem *problem)
+{
+    for (size_t received = 0; PQisBusy(connection->libpq);) {
+        int r = digest(connection->libpq);
+        if (r == 0 && PQisBusy(connection->libpq) && (r = relay_to_server(connection)) == 0)
+            r = relay_from_server(connection);
+        if (r < 0)
+            return pg_wait_problem(r, connection->bounds, problem);
+        received += (size_t)r;
+        connection->has_grown |= received > MEGABYTE;
+        if (received > PG_MESSAGE_MAX_MB * MEGABYTE) {
+            problem_set(problem, PROBLEM_INPUT_TOO_LARGE, "One row is larger than %d MB.", PG_MESSAGE_MAX_MB);
+            return problem_hint(problem, "Select fewer columns, or part of a long value.");
+        }
+    }
+    *out = PQgetResult(connection->libpq);
+    connection->is_running = *out != NULL;
+    return 0;
+}
+
+static int report(struct pg_connection *connection, const PGresult *result, struct problem *problem)
+{
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!sqlstate || !message)
+        return problem_set(problem, PROBLEM_SOURCE_FAILED, "The server's answer can't be read.");
+    snprintf(connection->sqlstate, sizeof connection->sqlstate, "%s", sqlstate);
+    connection->failed_in_function = PQresultErrorField(result, PG_DIAG_CONTEXT) != NULL;
+    return problem_set(problem, PROBLEM_INVALID_SQL, "%s", message);
+}
+
+/* Reads to the statement's end, starting from `first` unless that is NULL. `out` may be NULL. */
+static int finish(struct pg_connection *connection, PGresult *first, PGresult **out, struct problem *problem)
+{
+    AUTO_RESULT PGresult *last = first;
+    for (;;) {
+        ExecStatusType status = last ? PQresultStatus(last) : PGRES_COMMAND_OK;
+        bool has_failed = status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK;
+        PGresult *next = NULL;
+        int r = next_result(connection, &next, problem);
+        if (has_failed) {
+            PQclear(next);
+            return report(connection, last, problem);
+        }
+        if (r < 0)
+            return r;
+        if (!next)
+            break;
+        PQclear(last);
+        last = next;
+    }
+    if (out) {
+        *out = last;
+        last = NULL;
+    }
+    return 0;
+}
+
+/* Follows a PQsend function, and takes its result. */
+static int start(struct pg_connection *connection, int is_sent, struct problem *problem)
+{
+    connection->sqlstate[0] = '\0';
+    connection->is_running = true;
+    int r = is_sent ? relay_to_server(connection) : -EPIPE;
+    return r < 0 ? pg_wait_problem(r, connection->bounds, problem) : 0;
+}
+
+static int start_statement(struct pg_connection *connection, const struct pg_statement *statement,
+                           struct problem *problem)
+{
+    int is_sent = PQsendQueryParams(connection->libpq, statement->sql, statement->count, statement->types,
+                                    statement->values, NULL, NULL, 0);
+    return start(connection, is_sent, problem);
+}
+
+int pg_command(struct pg_connection *connection, const char *sql, struct problem *problem)
+{
+    int r = start(connection, PQsendQuery(connection->libpq, sql), problem);
+    return r < 0 ? r : finish(connection, NULL, NULL, problem);
+}
+
+int pg_parse(struct pg_connection *connection, const struct pg_statement *statement, struct problem *problem)
+{
+    int is_sent = PQsendPrepare(connection->libpq, "", statement->sql, statement->count, statement->types);
+    int r = start(connection, is_sent, problem);
+    return r < 0 ? r : finish(connection, NULL, NULL, problem);
+}
+
+int pg_query(struct pg_connection *connection, const struct pg_statement *statement, PGresult **out,
+             struct problem *problem)
+{
+    int r = start_statement(connection, statement, problem);
+    return r < 0 ? r : finish(connection, NULL, out, problem);
+}
+
+int pg_start_rows(struct pg_connection *connection, const struct pg_statement *statement,
+                  struct problem *problem)
+{
+    int r = start_statement(connection, statement, problem);
+    if (r == 0 && !PQsetSingleRowMode(connection->libpq))
+        return problem_set(problem, PROBLEM_INTERNAL, "libpq won't stream the rows.");
+    return r;
+}
+
+int pg_next_row(struct pg_connection *connection, PGresult **row, struct problem *problem)
+{
+    PGresult *result = NULL;
+    if (next_result(connection, &result, problem) < 0)
+        return PROBLEM;
+    if (!result)
+        return problem_set(problem, PROBLEM_SOURCE_FAILED, "The rows have no end.");
+    if (PQresultStatus(result) != PGRES_SINGLE_TUPLE)
+        return finish(connection, result, NULL, problem);
+    *row = result;
+    return 1;
+}

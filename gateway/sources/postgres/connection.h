@@ -1,0 +1,52 @@
+/* One connection, on which no call blocks past its bounds and no message outgrows a limit. */
+#pragma once
+
+#include "gateway/sources/postgres/request.h"
+
+#include <libpq-fe.h>
+
+#define AUTO_RESULT AUTO(pg_clear)
+
+enum {
+    PG_MESSAGE_MAX_MB = 16
+};
+
+struct pg_connection {
+    PGconn *libpq;
+    int server_fd, relay_fd; /* see connection.c */
+    const struct fetch_bounds *bounds;
+    bool is_running;    /* the server may be at work on a statement */
+    bool has_grown;     /* libpq keeps a large buffer */
+    bool is_role_known; /* the role has passed its check on this connection */
+    char sqlstate[6];   /* of the last failure; empty unless the server reported it */
+    bool failed_in_function;
+    struct pg_connection *next_idle;
+};
+
+static inline void pg_clear(PGresult **result)
+{
+    PQclear(*result);
+    *result = NULL;
+}
+
+/* Takes over `libpq`, also when it fails. */
+MUST_CHECK int pg_connection_new(PGconn *libpq, struct pg_connection **out, struct problem *problem);
+void pg_connection_free(struct pg_connection *connection);
+
+/* An error from the server is invalid_sql with `sqlstate` set, and its detail may quote data. */
+
+/* Runs the gateway's own commands, of which there may be several. */
+MUST_CHECK int pg_command(struct pg_connection *connection, const char *sql, struct problem *problem);
+
+/* Has the server parse one statement and look its names up. Nothing is planned or run. */
+MUST_CHECK int pg_parse(struct pg_connection *connection, const struct pg_statement *statement,
+                        struct problem *problem);
+
+/* Runs one statement whose whole result is within the limit of a message. */
+MUST_CHECK int pg_query(struct pg_connection *connection, const struct pg_statement *statement,
+                        PGresult **out, struct problem *problem);
+
+/* Starts one statement. pg_next_row then gives 1 with each row, and 0 once all have come. */
+MUST_CHECK int pg_start_rows(struct pg_connection *connection, const struct pg_statement *statement,
+                             struct problem *problem);
+MUST_CHECK int pg_next_row(struct pg_connection *connection, PGresult **row, struct problem *problem);

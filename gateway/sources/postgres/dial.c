@@ -1,0 +1,214 @@
+#include "gateway/sources/postgres/dial.h"
+
+#include "gateway/base/wait.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+/* libpq takes an empty path for its default, which is in the home folder. */
+#define NO_FILE "/dev/null/none"
+#define SYSTEM_AUTHORITIES "/etc/ssl/certs/ca-certificates.crt"
+#define AUTO_OPTIONS AUTO(free_options)
+
+enum {
+    MAX_OPTIONS = 128,
+    CANCEL_WAIT_MS = 100
+};
+
+/* Shared by the caller and the thread. The last to leave frees it, and what is still in it. */
+struct errand {
+    atomic_int users;
+    int done_fd, slots_fd; /* closing slots_fd early keeps the slot taken */
+    char *url;
+    PGconn *connection;
+    PGcancel *cancel;
+};
+
+static void free_options(PQconninfoOption **options)
+{
+    PQconninfoFree(*options);
+}
+
+void pg_forget_environment(void)
+{
+    static const char *const unlisted[] = {"PGSERVICEFILE", "PGSYSCONFDIR", "PGREQUIRESSL",
+                                           "PGDATESTYLE",   "PGTZ",         "PGGEQO"};
+    unsetenv("PGSERVICE");
+    for (size_t i = 0; i < ARRAY_LEN(unlisted); i++)
+        unsetenv(unlisted[i]);
+    AUTO_OPTIONS PQconninfoOption *options = PQconndefaults();
+    for (const PQconninfoOption *option = options; option && option->keyword; option++)
+        if (option->envvar)
+            unsetenv(option->envvar);
+}
+
+static const char *option_value(const PQconninfoOption *options, const char *keyword)
+{
+    for (; options->keyword; options++)
+        if (strcmp(options->keyword, keyword) == 0 && options->val && options->val[0])
+            return options->val;
+    return NULL;
+}
+
+const char *pg_url_fault(const char *url)
+{
+    static const char malformed[] = "isn't like postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any "
+                                    "@, /, ? or % in the password percent-encoded";
+    /* With a second @, part of the password would pass for the host or the database, which errors quote. */
+    const char *at = strchr(url, '@');
+    bool is_url = strncmp(url, "postgresql://", 13) == 0 || strncmp(url, "postgres://", 11) == 0;
+    if (!is_url || at != strrchr(url, '@'))
+        return malformed;
+    AUTO_OPTIONS PQconninfoOption *options = PQconninfoParse(url, NULL);
+    if (!options || !option_value(options, "user") || !option_value(options, "host"))
+        return malformed;
+    if (option_value(options, "service") || option_value(options, "replication"))
+        return "can't have the option service or replication";
+    return NULL;
+}
+
+static bool is_on_this_machine(const PQconninfoOption *options)
+{
+    const char *host = option_value(options, "hostaddr");
+    if (!host)
+        host = option_value(options, "host");
+    return host && !strchr(host, ',') &&
+           (host[0] == '/' || strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 ||
+            strcmp(host, "::1") == 0);
+}
+
+static PGconn *connect_to(const char *url)
+{
+    AUTO_OPTIONS PQconninfoOption *options = PQconninfoParse(url, NULL);
+    if (!options)
+        return NULL;
+    const char *mode = option_value(options, "sslmode");
+    if (!mode)
+        mode = is_on_this_machine(options) ? "prefer" : "verify-full";
+    const char *const defaults[][2] = {
+        {"sslmode", mode},
+        {"sslrootcert", strcmp(mode, "verify-full") == 0 ? SYSTEM_AUTHORITIES : NO_FILE},
+        {"sslcert", NO_FILE},
+        {"sslkey", NO_FILE},
+        {"sslcrl", NO_FILE},
+        {"passfile", NO_FILE},
+        {"gssencmode", "disable"},
+        {"application_name", "sluis"},
+        {"connect_timeout", "10"},
+        {"keepalives_idle", "30"},
+        {"keepalives_interval", "10"},
+        {"keepalives_count", "3"},
+    };
+    /* Of a repeated keyword, the last counts. */
+    const char *keywords[MAX_OPTIONS + 1] = {0}, *values[MAX_OPTIONS + 1] = {0};
+    size_t count = 0;
+    for (; count < ARRAY_LEN(defaults); count++) {
+        keywords[count] = defaults[count][0];
+        values[count] = defaults[count][1];
+    }
+    for (const PQconninfoOption *option = options; option->keyword; option++, count++) {
+        if (count == MAX_OPTIONS)
+            return NULL;
+        keywords[count] = option->keyword;
+        values[count] = option->val;
+    }
+    return PQconnectdbParams(keywords, values, false);
+}
+
+static void leave(struct errand *errand)
+{
+    if (atomic_fetch_sub(&errand->users, 1) > 1)
+        return;
+    PQfinish(errand->connection);
+    PQfreeCancel(errand->cancel);
+    if (errand->slots_fd >= 0)
+        eventfd_write(errand->slots_fd, 1);
+    close_fd(&errand->slots_fd);
+    close_fd(&errand->done_fd);
+    free(errand->url);
+    free(errand);
+}
+
+static void *run_errand(void *argument)
+{
+    struct errand *errand = argument;
+    char ignored[256];
+    if (errand->url)
+        errand->connection = connect_to(errand->url);
+    else
+        PQcancel(errand->cancel, ignored, sizeof ignored);
+    eventfd_write(errand->done_fd, 1);
+    leave(errand);
+    return NULL;
+}
+
+/* Takes over the slot, and `url` or `cancel`, also when it gives NULL. */
+static struct errand *start_errand(int slots, char *url, PGcancel *cancel)
+{
+    struct errand *errand = malloc(sizeof *errand);
+    int slots_fd = errand ? fcntl(slots, F_DUPFD_CLOEXEC, 0) : -1;
+    if (slots_fd < 0) {
+        eventfd_write(slots, 1);
+        PQfreeCancel(cancel);
+        free(url);
+        free(errand);
+        return NULL;
+    }
+    *errand = (struct errand){2, eventfd(0, EFD_CLOEXEC), slots_fd, .url = url, .cancel = cancel};
+    pthread_t thread;
+    if (errand->done_fd >= 0 && (url || cancel) && pthread_create(&thread, NULL, run_errand, errand) == 0) {
+        pthread_detach(thread);
+        return errand;
+    }
+    errand->users = 1;
+    leave(errand);
+    return NULL;
+}
+
+int pg_wait_problem(int error, const struct fetch_bounds *bounds, struct problem *problem)
+{
+    if (error == -ECANCELED)
+        return problem_set(problem, PROBLEM_CANCELLED, "The run was cancelled.");
+    if (error != -ETIMEDOUT)
+        return problem_set(problem, PROBLEM_SOURCE_FAILED, "The connection failed: %s.", strerror(-error));
+    problem_set(problem, PROBLEM_SOURCE_TIMEOUT,
+                "The database took longer than the fetch_timeout_ms limit of %" PRIu64 ".",
+                bounds->timeout_ms);
+    return problem_hint(problem, "Ask for less: filter the rows, or aggregate them.");
+}
+
+int pg_dial(const char *url, int slots, const struct fetch_bounds *bounds, PGconn **out,
+            struct problem *problem)
+{
+    struct errand *errand = start_errand(slots, strdup(url), NULL);
+    if (!errand)
+        return problem_set(problem, PROBLEM_INTERNAL, "The gateway can't start a thread to connect.");
+    int r = wait_for(errand->done_fd, POLLIN, bounds->cancel_fd, bounds->deadline_ns);
+    if (r < 0) {
+        r = pg_wait_problem(r, bounds, problem);
+    } else if (PQstatus(errand->connection) != CONNECTION_OK) {
+        const char *reason = PQerrorMessage(errand->connection);
+        r = problem_set(problem, PROBLEM_SOURCE_FAILED, "%.*s", (int)strcspn(reason, "\n"), reason);
+    } else {
+        *out = errand->connection;
+        errand->connection = NULL;
+        close_fd(&errand->slots_fd);
+        r = 0;
+    }
+    leave(errand);
+    return r;
+}
+
+void pg_cancel(PGconn *connection, int slots)
+{
+    struct errand *errand = start_errand(slots, NULL, PQgetCancel(connection));
+    if (!errand)
+        return;
+    /* For a command that is about to exit. */
+    poll(&(struct pollfd){.fd = errand->done_fd, .events = POLLIN}, 1, CANCEL_WAIT_MS);
+    leave(errand);
+}

@@ -1,0 +1,206 @@
+/* PostgreSQL sources. libpq runs in the gateway, and the role's grants are the boundary. */
+#include "gateway/sources/driver.h"
+
+#include "common/clock.h"
+#include "gateway/base/log.h"
+#include "gateway/sources/postgres/dial.h"
+#include "gateway/sources/postgres/failure.h"
+#include "gateway/sources/postgres/pool.h"
+#include "gateway/sources/postgres/role.h"
+#include "gateway/sources/postgres/rows.h"
+#include "gateway/sources/postgres/tables.h"
+#include "gateway/sources/sql_source.h"
+
+#define USE_OWN_SEARCH_PATH "SET LOCAL search_path TO DEFAULT"
+
+enum {
+    OPEN_TIMEOUT_MS = 3000
+};
+
+struct postgres_source {
+    const struct source *source;
+    struct arena arena;
+    const char *listing;
+    struct pg_request *trials; /* one for each named query */
+    struct pg_pool *pool;
+};
+
+enum role_check {
+    CHECK_ROLE_IF_NEW,
+    CHECK_ROLE_AGAIN /* since grants change */
+};
+
+static int take_connection(const struct postgres_source *self, const struct fetch_bounds *bounds,
+                           enum role_check when, struct pg_connection **out, struct problem *problem)
+{
+    if (pg_pool_take(self->pool, bounds, out, problem) < 0)
+        return PROBLEM;
+    bool is_due = when == CHECK_ROLE_AGAIN || !(*out)->is_role_known;
+    if ((!is_due || pg_role_check(*out, self->listing, problem) == 0) &&
+        pg_command(*out, USE_OWN_SEARCH_PATH, problem) == 0)
+        return 0;
+    pg_pool_give_back(self->pool, *out);
+    return PROBLEM;
+}
+
+/* Keeps the hint. */
+static int blame_policy(const struct source *source, const struct sql_query *query, struct problem *problem)
+{
+    struct problem cause = *problem;
+    problem_set(problem, PROBLEM_INVALID_POLICY, "%s%s%s: %s", source->where, query ? ".queries." : "",
+                query ? query->name : "", cause.detail);
+    return problem_hint(problem, "%s", cause.hint);
+}
+
+static int verify_queries(const struct postgres_source *self, struct pg_connection *connection,
+                          struct problem *problem)
+{
+    for (size_t i = 0; i < self->source->sql.query_count; i++) {
+        AUTO_RESULT PGresult *shape = NULL;
+        if (pg_compile(connection, &self->trials[i].statement, &shape, problem) == 0)
+            continue;
+        if (problem->code != PROBLEM_INVALID_SQL || !pg_failure_is_of_text(connection))
+            return pg_failure_explain(connection, &self->trials[i], problem);
+        if (policy_takes_free_form(&self->source->sql))
+            problem_hint(problem,
+                         "Beside `tables`, a query can read only what that lists. One that needs more "
+                         "belongs in a source without `tables`, with a role of its own.");
+        return blame_policy(self->source, self->trials[i].query, problem);
+    }
+    return 0;
+}
+
+/* A server that is down is no fault: each fetch checks the role anyway. */
+static int verify(const struct postgres_source *self, struct problem *problem)
+{
+    struct fetch_bounds bounds = {clock_deadline_ns(OPEN_TIMEOUT_MS), OPEN_TIMEOUT_MS, .cancel_fd = -1};
+    struct pg_connection *connection = NULL;
+    int r = take_connection(self, &bounds, CHECK_ROLE_AGAIN, &connection, problem);
+    bool is_connected = r == 0;
+    if (r == 0)
+        r = pg_role_check_listed(connection, self->listing, problem);
+    if (r < 0 && problem->code == PROBLEM_INVALID_POLICY)
+        blame_policy(self->source, NULL, problem);
+    if (r == 0)
+        r = verify_queries(self, connection, problem);
+    if (is_connected)
+        pg_pool_give_back(self->pool, connection);
+    if (r == 0 || problem->code == PROBLEM_INVALID_POLICY)
+        return r;
+    log_line("sources.%s can't be checked now, and will be when it is used: %s", self->source->name,
+             problem->code == PROBLEM_SOURCE_TIMEOUT ? "The server didn't answer in time." : problem->detail);
+    return 0;
+}
+
+static int prepare(struct postgres_source *self, struct problem *problem)
+{
+    const struct sql_source *sql = &self->source->sql;
+    pg_forget_environment();
+    const char *fault = pg_url_fault(sql->url);
+    if (fault)
+        return problem_set(problem, PROBLEM_INVALID_POLICY, "%s.url: %s", self->source->where, fault);
+    self->listing = pg_role_listing(sql, &self->arena);
+    self->trials = arena_array(&self->arena, sql->query_count, sizeof *self->trials);
+    if (!self->listing || !self->trials)
+        return problem_no_memory(problem);
+    for (size_t i = 0; i < sql->query_count; i++)
+        if (pg_request_trial(&sql->queries[i], &self->arena, &self->trials[i], problem) < 0)
+            return blame_policy(self->source, &sql->queries[i], problem);
+    return pg_pool_new(sql->url, &self->pool, problem);
+}
+
+static void close_source(void *state)
+{
+    struct postgres_source *self = state;
+    pg_pool_free(self->pool);
+    arena_free(&self->arena);
+    free(self);
+}
+
+static int open_source(const struct source *source, void **state, struct problem *problem)
+{
+    struct postgres_source *self = calloc(1, sizeof *self);
+    if (!self)
+        return problem_no_memory(problem);
+    self->source = source;
+    if (prepare(self, problem) < 0 || verify(self, problem) < 0) {
+        close_source(self);
+        return PROBLEM;
+    }
+    *state = self;
+    return 0;
+}
+
+static int approve(void *state, const struct source_ask *ask, struct arena *arena,
+                   const struct approval **out, struct problem *problem)
+{
+    const struct postgres_source *self = state;
+    struct pg_request *request = arena_array(arena, 1, sizeof *request);
+    if (!request)
+        return problem_no_memory(problem);
+    *out = (const struct approval *)request;
+    return pg_request_approve(self->source, ask, arena, request, problem);
+}
+
+/* Without `input`, it only compiles. */
+static int run_request(const struct postgres_source *self, const struct approval *approval,
+                       const struct fetch_bounds *bounds, struct staged_input *input, struct problem *problem)
+{
+    const struct pg_request *request = (const struct pg_request *)approval;
+    struct pg_connection *connection = NULL;
+    if (take_connection(self, bounds, input ? CHECK_ROLE_AGAIN : CHECK_ROLE_IF_NEW, &connection, problem) < 0)
+        return pg_failure_conceal(self->source, NULL, problem);
+
+    struct pg_statement statement = request->statement;
+    if (!input)
+        statement.values = NULL;
+    AUTO_RESULT PGresult *shape = NULL;
+    int r = pg_compile(connection, &statement, &shape, problem);
+    if (r == 0 && input)
+        r = pg_fetch_rows(connection, &statement, shape, input, problem);
+    /* What a type's own code says of a value is for the fetch to report, after the mark. */
+    if (r < 0 && !input && !pg_failure_is_of_text(connection))
+        r = 0;
+    if (r < 0)
+        pg_failure_explain(connection, request, problem);
+    pg_pool_give_back(self->pool, connection);
+    return r < 0 ? pg_failure_conceal(self->source, request->query, problem) : 0;
+}
+
+static int check(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
+                 struct problem *problem)
+{
+    return run_request(state, approval, bounds, NULL, problem);
+}
+
+static int fetch(void *state, const struct approval *approval, const struct fetch_bounds *bounds,
+                 struct staged_input *input, struct problem *problem)
+{
+    return run_request(state, approval, bounds, input, problem);
+}
+
+static int describe(void *state, const struct fetch_bounds *bounds, struct json_writer *writer,
+                    struct problem *problem)
+{
+    const struct postgres_source *self = state;
+    struct pg_connection *connection = NULL;
+    if (take_connection(self, bounds, CHECK_ROLE_AGAIN, &connection, problem) < 0)
+        return pg_failure_conceal(self->source, NULL, problem);
+    AUTO_RESULT PGresult *tables = NULL;
+    int r = policy_takes_free_form(&self->source->sql) ? pg_tables_read(connection, &tables, problem) : 0;
+    pg_pool_give_back(self->pool, connection);
+    if (r < 0)
+        return pg_failure_conceal(self->source, NULL, problem);
+    pg_tables_write(tables, writer);
+    sql_source_write_queries(&self->source->sql, writer);
+    return 0;
+}
+
+const struct source_driver postgres_driver = {
+    .open = open_source,
+    .close = close_source,
+    .approve = approve,
+    .check = check,
+    .fetch = fetch,
+    .describe = describe,
+};

@@ -1,0 +1,82 @@
+#include "gateway/sources/postgres/failure.h"
+
+#include "gateway/base/log.h"
+#include "gateway/sources/postgres/tables.h"
+#include "gateway/sources/sql_source.h"
+
+#include <string.h>
+
+#define UNKNOWN_NAME "42P01 42703 42501 3F000"
+#define UNKNOWN_PARAMETER_TYPE "42P18 42P08 42725"
+#define NOT_A_SELECT "42601 0A000 25006"
+#define TIMED_OUT "57014"
+/* By class: syntax and access, unsupported, schema, read-only. */
+#define OF_TEXT "42 0A 3F 25"
+/* By class: connection, rollback, resources, operator, system, internal. */
+#define OF_SERVER "08 40 53 57 58 XX"
+
+/* `list` has codes, or classes of two characters, between spaces. */
+static bool is_among(const char *sqlstate, const char *list)
+{
+    for (size_t len; *list; list += len + (list[len] == ' ')) {
+        len = strcspn(list, " ");
+        if (strncmp(sqlstate, list, len) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool pg_failure_is_of_text(const struct pg_connection *connection)
+{
+    return !connection->sqlstate[0] ||
+           (!connection->failed_in_function && is_among(connection->sqlstate, OF_TEXT));
+}
+
+static int explain_unknown_name(struct pg_connection *connection, const char *sql, struct problem *problem)
+{
+    AUTO_RESULT PGresult *tables = NULL;
+    if (pg_command(connection, "ROLLBACK; BEGIN READ ONLY; SET LOCAL client_encoding = UTF8", problem) < 0 ||
+        pg_tables_read(connection, &tables, problem) < 0)
+        return PROBLEM;
+    problem_set(problem, PROBLEM_INVALID_SQL,
+                "The SQL names a table or a column that doesn't exist, or that this source doesn't show.");
+    pg_tables_hint(tables, sql, problem);
+    return PROBLEM;
+}
+
+int pg_failure_explain(struct pg_connection *connection, const struct pg_request *request,
+                       struct problem *problem)
+{
+    const char *sqlstate = connection->sqlstate;
+    if (problem->code != PROBLEM_INVALID_SQL || !sqlstate[0])
+        return PROBLEM;
+    if (is_among(sqlstate, TIMED_OUT))
+        return problem_set(problem, PROBLEM_SOURCE_TIMEOUT,
+                           "The database stopped the statement, at its own time limit or on request.");
+    if (request->query || is_among(sqlstate, OF_SERVER))
+        return problem_set(problem, PROBLEM_SOURCE_FAILED,
+                           "The server reported SQLSTATE %s. Its own log has the message.", sqlstate);
+    if (is_among(sqlstate, UNKNOWN_NAME))
+        return explain_unknown_name(connection, request->statement.sql, problem);
+    if (is_among(sqlstate, UNKNOWN_PARAMETER_TYPE))
+        return problem_hint(problem, "Give the value a type with a cast, such as :name::text.");
+    if (is_among(sqlstate, NOT_A_SELECT))
+        return problem_hint(problem,
+                            "Give one SELECT statement that changes nothing, in PostgreSQL's dialect, "
+                            "with :name for a parameter.");
+    return PROBLEM;
+}
+
+int pg_failure_conceal(const struct source *source, const struct sql_query *query, struct problem *problem)
+{
+    if (problem->code == PROBLEM_INVALID_POLICY) {
+        log_line("sources.%s: %s %s", source->name, problem->detail, problem->hint);
+        problem_set(problem, PROBLEM_SOURCE_FAILED,
+                    "The source '%s' is closed until its role fits the policy.", source->name);
+        return problem_hint(problem, "The operator finds the reason in the gateway's log.");
+    }
+    /* The shared wording names the query for a fault of its SQL. */
+    if (query && problem->code == PROBLEM_SOURCE_FAILED)
+        problem->code = PROBLEM_INVALID_SQL;
+    return sql_source_conceal(source, query, problem);
+}

@@ -1,0 +1,15 @@
+/* Who learns what about a failure. The server's words may quote a row, so they reach only a caller who wrote
+ * the SQL, and never the log. */
+#pragma once
+
+#include "gateway/sources/postgres/connection.h"
+
+/* Whether the server refused the statement's text, whatever the data. */
+bool pg_failure_is_of_text(const struct pg_connection *connection);
+
+/* Rewrites the problem of a request that failed on this connection. */
+int pg_failure_explain(struct pg_connection *connection, const struct pg_request *request,
+                       struct problem *problem);
+
+/* Logs what is for the operator, and leaves what is for the caller. `query` may be NULL. */
+int pg_failure_conceal(const struct source *source, const struct sql_query *query, struct problem *problem);

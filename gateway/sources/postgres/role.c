@@ -1,0 +1,174 @@
+#include "gateway/sources/postgres/role.h"
+
+#include <string.h>
+
+/* $1 is the listing: null without free-form SQL, "*", or {table: null or [column]}. `listed` has a row for
+ * each of its tables, whose oid is NULL if there is no such table. */
+#define LISTED                                                                                      \
+    "listed AS MATERIALIZED ("                                                                      \
+    " SELECT key AS name, to_regclass(CASE cardinality(parts)"                                      \
+    "   WHEN 1 THEN format('public.%I', parts[1]) WHEN 2 THEN format('%I.%I', parts[1], parts[2])"  \
+    "   END)::oid AS oid, nullif(value, 'null') AS columns"                                         \
+    " FROM jsonb_each(CASE jsonb_typeof($1::jsonb) WHEN 'object' THEN $1::jsonb ELSE '{}' END),"    \
+    "  string_to_array(key, '.') parts,"                                                            \
+    "  LATERAL (SELECT CASE cardinality(parts) WHEN 1 THEN 'public' ELSE parts[1] END) s(schema)"   \
+    " WHERE EXISTS (SELECT FROM pg_namespace WHERE nspname = schema AND has_schema_privilege(oid, " \
+    "'USAGE')))"
+
+/* The start of `excesses`. That and `shortfalls` give rows of a fault and its fix. */
+static const char rights[] =
+    "WITH " LISTED ","
+    /* Every role whose rights it has, or can take on. */
+    "roles AS MATERIALIZED (SELECT * FROM pg_roles WHERE pg_has_role(session_user, oid, 'MEMBER')"
+    " AND (rolname = session_user OR NOT (SELECT rolsuper FROM pg_roles WHERE rolname = session_user))),"
+    "grantees AS MATERIALIZED (SELECT oid, quote_ident(rolname) AS who FROM roles UNION ALL SELECT 0, "
+    "'PUBLIC'),"
+    "schemas AS MATERIALIZED (SELECT oid, nspname IN ('pg_catalog', 'information_schema') AS is_system"
+    " FROM pg_namespace n WHERE EXISTS (SELECT FROM roles r WHERE has_schema_privilege(r.oid, n.oid, "
+    "'USAGE'))),"
+    "acls AS (SELECT oid, relkind, relnamespace, relowner, NULL::name AS attname, relacl AS acl FROM pg_class"
+    "  WHERE relacl IS NOT NULL"
+    " UNION ALL SELECT c.oid, relkind, relnamespace, relowner, attname, attacl"
+    "  FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE attacl IS NOT NULL AND NOT attisdropped),"
+    "grants AS MATERIALIZED (SELECT c.oid, relkind, attname, privilege_type AS privilege, who, is_system,"
+    "  format('%s%s ON %s', privilege_type, ' (' || quote_ident(attname) || ')', c.oid::regclass) AS what"
+    " FROM acls c JOIN schemas s ON s.oid = relnamespace, aclexplode(acl) a JOIN grantees g ON g.oid = "
+    "a.grantee"
+    " WHERE grantee <> relowner AND NOT (is_system AND grantee = 0 AND c.oid NOT IN ('pg_authid'::regclass,"
+    "  'pg_shadow'::regclass, 'pg_statistic'::regclass, 'pg_largeobject'::regclass)))";
+
+static const char excesses[] =
+    "SELECT fault, fix FROM ("
+    " SELECT 1, format('%I has %s', rolname, attribute), CASE WHEN rolname <> session_user THEN"
+    "   (SELECT string_agg(format('REVOKE %s FROM %I;', roleid::regrole, session_user), ' ') FROM "
+    "pg_auth_members"
+    "    WHERE pg_get_userbyid(member) = session_user AND pg_has_role(roleid, r.oid, 'MEMBER'))"
+    "  WHEN attribute = 'SUPERUSER' THEN 'CREATE ROLE sluis_reader LOGIN PASSWORD ''...'';"
+    " GRANT SELECT ON ... TO sluis_reader; -- and name that role in the URL'"
+    "  ELSE format('ALTER ROLE %I NO%s;', rolname, attribute) END"
+    " FROM roles r, LATERAL (VALUES ('SUPERUSER', rolsuper), ('CREATEROLE', rolcreaterole AND NOT rolsuper),"
+    "  ('CREATEDB', rolcreatedb AND NOT rolsuper), ('REPLICATION', rolreplication AND NOT rolsuper),"
+    "  ('BYPASSRLS', rolbypassrls AND NOT rolsuper),"
+    "  ('rights over the whole server', rolname ~ '^pg_' AND rolname <> 'pg_database_owner')) v(attribute, "
+    "has)"
+    " WHERE has"
+    " UNION ALL SELECT 2, format('%s owns %s', who, pg_describe_object(classid, objid, 0)),"
+    "  format('REASSIGN OWNED BY %s TO CURRENT_USER;', who)"
+    " FROM pg_shdepend JOIN grantees g ON g.oid = refobjid, pg_database d WHERE deptype = 'o'"
+    "  AND datname = current_database() AND classid <> 'pg_default_acl'::regclass"
+    "  AND (dbid = d.oid OR (classid = 'pg_database'::regclass AND objid = d.oid))"
+    " UNION ALL SELECT 3, format('%s has CREATE ON %s', who, what), format('REVOKE CREATE ON %s FROM %s;', "
+    "what, who)"
+    " FROM (SELECT format('SCHEMA %I', nspname), nspacl FROM pg_namespace UNION ALL"
+    "  SELECT format('DATABASE %I', datname), datacl FROM pg_database WHERE datname = current_database()) "
+    "o(what, acl),"
+    "  aclexplode(acl) a JOIN grantees g ON g.oid = a.grantee WHERE privilege_type = 'CREATE'"
+    " UNION ALL SELECT 4, format('%s has %s', who, what), format('REVOKE %s FROM %s;', what, who)"
+    " FROM grants WHERE privilege <> 'SELECT'"
+    " UNION ALL SELECT 5, format('%s has %s, which is more than `tables` lists', who, what),"
+    "  format('REVOKE %s FROM %s;', what, who) || CASE WHEN attname IS NULL AND columns IS NOT NULL THEN"
+    "   format(' GRANT SELECT (%s) ON %s TO %I;', (SELECT string_agg(quote_ident(c), ', ')"
+    "    FROM jsonb_array_elements_text(columns) c), g.oid::regclass, session_user) ELSE '' END"
+    " FROM grants g LEFT JOIN listed l ON l.oid = g.oid"
+    " WHERE privilege = 'SELECT' AND $1::jsonb <> 'null' AND (is_system OR $1::jsonb <> '\"*\"')"
+    "  AND (l.oid IS NULL OR EXISTS (SELECT FROM pg_attribute a WHERE attrelid = g.oid AND attnum > 0"
+    "   AND NOT attisdropped AND a.attname = coalesce(g.attname, a.attname) AND NOT columns ? a.attname))"
+    /* A function that runs as its owner, or one of the server's that isn't for everyone. */
+    " UNION ALL SELECT 6, format('%s can call %s, which has rights of its own', who, p.oid::regprocedure),"
+    "  format('REVOKE EXECUTE ON FUNCTION %s FROM %s;', p.oid::regprocedure, who)"
+    " FROM (SELECT * FROM pg_proc WHERE prosecdef OR proacl IS NOT NULL) p JOIN schemas s ON s.oid = "
+    "pronamespace,"
+    "  aclexplode(coalesce(proacl, acldefault('f', proowner))) a JOIN grantees g ON g.oid = a.grantee"
+    " WHERE $1::jsonb <> 'null' AND prokind <> 'p' AND prorettype NOT IN ('trigger'::regtype, "
+    "'event_trigger'::regtype)"
+    "  AND (prosecdef OR (is_system AND (grantee <> 0 OR proname ~ "
+    "'^(pg_read_|pg_ls_|pg_file_|lo_(im|ex)port)')))"
+    ") faults(rank, fault, fix) ORDER BY rank, fault LIMIT 100";
+
+static const char shortfalls[] =
+    "WITH " LISTED ", wanted AS (SELECT key AS name, l.oid, c AS attname"
+    " FROM jsonb_each(CASE jsonb_typeof($1::jsonb) WHEN 'object' THEN $1::jsonb ELSE '{}' END)"
+    "  LEFT JOIN listed l ON l.name = key LEFT JOIN jsonb_array_elements_text(columns) c ON true)"
+    "SELECT CASE WHEN oid IS NULL THEN format('there is no table %s in a schema that it may use', name)"
+    "  WHEN w.attname IS NOT NULL AND attnum IS NULL THEN format('%s has no column %s', name, w.attname)"
+    "  ELSE format('it can''t read %s', concat_ws('.', name, w.attname)) END,"
+    " CASE WHEN oid IS NOT NULL AND (w.attname IS NULL OR attnum IS NOT NULL) THEN format('GRANT SELECT%s ON "
+    "%s TO %I;',"
+    "   ' (' || quote_ident(w.attname) || ')', oid::regclass, session_user)"
+    "  WHEN oid IS NULL THEN (SELECT format('GRANT USAGE ON SCHEMA %I TO %I;', nspname, session_user)"
+    "   FROM pg_namespace n WHERE NOT has_schema_privilege(n.oid, 'USAGE')"
+    "   AND nspname = CASE WHEN name ~ '[.]' THEN split_part(name, '.', 1) ELSE 'public' END) END"
+    " FROM wanted w LEFT JOIN pg_attribute a ON attrelid = oid AND a.attname = w.attname AND NOT attisdropped"
+    " WHERE (CASE WHEN w.attname IS NULL THEN has_any_column_privilege(oid, 'SELECT')"
+    "  ELSE has_column_privilege(oid, attnum, 'SELECT') END) IS NOT TRUE ORDER BY 1 LIMIT 100";
+
+const char *pg_role_listing(const struct sql_source *source, struct arena *arena)
+{
+    if (source->table_count == 0)
+        return source->all_tables ? "\"*\"" : "null";
+    struct json_writer writer = {0};
+    json_begin_object(&writer, NULL);
+    for (const struct sql_table *table = source->tables; table < source->tables + source->table_count;
+         table++) {
+        if (table->all_columns) {
+            json_put_null(&writer, table->name);
+            continue;
+        }
+        json_begin_array(&writer, table->name);
+        for (size_t i = 0; i < table->columns.count; i++)
+            json_put_text(&writer, NULL, table->columns.items[i]);
+        json_end(&writer);
+    }
+    json_end(&writer);
+    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
+    return json_finish(&writer, &text) < 0 ? NULL : arena_text(arena, buf_text(&text));
+}
+
+static int report_faults(const PGresult *faults, const char *lead, struct problem *problem)
+{
+    AUTO_BUF struct buf found = buf_with_limit(MEGABYTE);
+    /* Whole statements only. The next check names those that didn't fit. */
+    AUTO_BUF struct buf fixes = buf_with_limit(sizeof problem->hint - 100);
+    for (int i = 0; i < PQntuples(faults); i++) {
+        const char *fix = PQgetvalue(faults, i, 1);
+        buf_printf(&found, "%s%s", i ? "; " : "", PQgetvalue(faults, i, 0));
+        if (!strstr(buf_text(&fixes), fix))
+            buf_printf(&fixes, " %s", fix);
+    }
+    problem_set(problem, PROBLEM_INVALID_POLICY, "%s: %s.", lead, buf_text(&found));
+    if (fixes.len == 0)
+        return problem_hint(problem,
+                            "Write a name as table or schema.table, in its own case, without quotes.");
+    return problem_hint(problem, "As an administrator of that database, run:%s", buf_text(&fixes));
+}
+
+static int find_faults(struct pg_connection *connection, const char *sql, const char *listing,
+                       const char *lead, struct problem *problem)
+{
+    AUTO_RESULT PGresult *faults = NULL;
+    if (pg_query(connection, &(struct pg_statement){sql, 1, .values = &listing}, &faults, problem) < 0) {
+        if (problem->code == PROBLEM_INVALID_SQL)
+            problem_set(problem, PROBLEM_SOURCE_FAILED, "The role can't be checked: %s", problem->detail);
+        return PROBLEM;
+    }
+    if (PQresultStatus(faults) != PGRES_TUPLES_OK || PQnfields(faults) != 2)
+        return problem_set(problem, PROBLEM_SOURCE_FAILED, "The role can't be checked.");
+    return PQntuples(faults) == 0 ? 0 : report_faults(faults, lead, problem);
+}
+
+int pg_role_check(struct pg_connection *connection, const char *listing, struct problem *problem)
+{
+    AUTO_BUF struct buf sql = buf_with_limit(SIZE_MAX);
+    if (buf_printf(&sql, "%s %s", rights, excesses) < 0)
+        return problem_no_memory(problem);
+    int r =
+        find_faults(connection, sql.data, listing, "The role can do more than the policy allows", problem);
+    connection->is_role_known = r == 0;
+    return r;
+}
+
+int pg_role_check_listed(struct pg_connection *connection, const char *listing, struct problem *problem)
+{
+    return find_faults(connection, shortfalls, listing, "The role can't read all that `tables` lists",
+                       problem);
+}

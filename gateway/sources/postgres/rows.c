@@ -1,0 +1,193 @@
+#include "gateway/sources/postgres/rows.h"
+
+#include "gateway/sources/sqlite/protocol/table_writer.h"
+
+#include <string.h>
+
+#define TYPE_PREFIX "postgres:"
+
+enum storage {
+    AS_TEXT,
+    AS_INTEGER,
+    AS_BOOLEAN,
+    AS_REAL,
+    AS_BLOB
+};
+
+struct copy {
+    struct arena arena;
+    const PGresult *shape;
+    struct table_column *columns;
+    enum storage *storages;
+    struct table_writer *writer;
+    struct staged_input *input;
+    struct problem *problem;
+};
+
+int pg_compile(struct pg_connection *connection, const struct pg_statement *statement, PGresult **shape,
+               struct problem *problem)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct pg_statement cursor = *statement, dry_run = *statement;
+    /* Only a SELECT that changes nothing can be a cursor. This also shows that its parentheses are balanced.
+     */
+    cursor.sql = arena_printf(&arena, "DECLARE sluis NO SCROLL CURSOR FOR %s", statement->sql);
+    /* The server checks privileges only when it executes, and planning calls functions on sampled values. It
+     * doesn't merge a subquery that has an OFFSET, nor plan one that can't matter, but does check it. */
+    dry_run.sql =
+        arena_printf(&arena, "SELECT * FROM (SELECT * FROM (%s\n) q OFFSET 0) q WHERE false", statement->sql);
+    if (!cursor.sql || !dry_run.sql)
+        return problem_no_memory(problem);
+    if (pg_parse(connection, &cursor, problem) < 0 || pg_query(connection, &dry_run, shape, problem) < 0)
+        return PROBLEM;
+    return PQnfields(*shape) > 0 ? 0
+                                 : problem_set(problem, PROBLEM_INVALID_SQL, "The SELECT has no columns.");
+}
+
+static enum storage storage_of(const char *type)
+{
+    static const struct {
+        const char *type;
+        enum storage storage;
+    } known[] = {{"int2", AS_INTEGER}, {"int4", AS_INTEGER}, {"int8", AS_INTEGER}, {"oid", AS_INTEGER},
+                 {"bool", AS_BOOLEAN}, {"float4", AS_REAL},  {"float8", AS_REAL},  {"bytea", AS_BLOB}};
+    for (size_t i = 0; i < ARRAY_LEN(known); i++)
+        if (strcmp(known[i].type, type) == 0)
+            return known[i].storage;
+    return AS_TEXT;
+}
+
+static int unreadable(struct problem *problem)
+{
+    return problem_set(problem, PROBLEM_SOURCE_FAILED, "The server's rows aren't as it described them.");
+}
+
+static int describe_columns(struct pg_connection *connection, struct copy *copy)
+{
+    /* A type is named after the function that prints it, which a domain shares with its base. */
+    static const char sql[] =
+        "SELECT CASE WHEN p.pronamespace = 'pg_catalog'::regnamespace THEN regexp_replace(proname, '_?out$', "
+        "'')"
+        "  ELSE 'text' END || CASE WHEN e.oid IS NULL THEN '' ELSE '[]' END"
+        " FROM unnest($1::oid[]) WITH ORDINALITY c(oid, place) JOIN pg_type t ON t.oid = c.oid"
+        " LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typoutput = 'array_out'::regproc AND e.typdelim = "
+        "','"
+        " JOIN pg_proc p ON p.oid = coalesce(e.typoutput, t.typoutput) ORDER BY place";
+    int count = PQnfields(copy->shape);
+    AUTO_BUF struct buf oids = buf_with_limit(SIZE_MAX);
+    for (int i = 0; i < count; i++)
+        buf_printf(&oids, "%c%u", i ? ',' : '{', PQftype(copy->shape, i));
+    copy->columns = arena_array(&copy->arena, (size_t)count, sizeof *copy->columns);
+    copy->storages = arena_array(&copy->arena, (size_t)count, sizeof *copy->storages);
+    if (buf_append_byte(&oids, '}') < 0 || !copy->columns || !copy->storages)
+        return problem_no_memory(copy->problem);
+
+    AUTO_RESULT PGresult *types = NULL;
+    const char *list = oids.data;
+    if (pg_query(connection, &(struct pg_statement){sql, 1, .values = &list}, &types, copy->problem) < 0)
+        return PROBLEM;
+    if (PQntuples(types) != count || PQnfields(types) != 1)
+        return unreadable(copy->problem);
+    for (int i = 0; i < count; i++) {
+        const char *type = PQgetvalue(types, i, 0);
+        copy->storages[i] = storage_of(type);
+        copy->columns[i].name = PQfname(copy->shape, i);
+        copy->columns[i].declared_type = arena_printf(&copy->arena, TYPE_PREFIX "%s", type);
+        if (!copy->columns[i].declared_type)
+            return problem_no_memory(copy->problem);
+    }
+    return 0;
+}
+
+static bool put_blob(struct table_writer *writer, size_t column, const char *text)
+{
+    size_t len = 0;
+    unsigned char *bytes = PQunescapeBytea((const unsigned char *)text, &len);
+    if (!bytes)
+        return false;
+    table_put_bytes(writer, column, TABLE_BLOB, bytes, len);
+    PQfreemem(bytes);
+    return true;
+}
+
+static bool put_cell(struct table_writer *writer, size_t column, enum storage storage, const char *text,
+                     size_t len)
+{
+    char *end = NULL;
+    switch (storage) {
+    case AS_INTEGER:
+        table_put_integer(writer, column, strtoll(text, &end, 10));
+        return len > 0 && end == text + len;
+    case AS_REAL:
+        table_put_real(writer, column, strtod(text, &end));
+        return len > 0 && end == text + len;
+    case AS_BOOLEAN:
+        table_put_integer(writer, column, text[0] == 't');
+        return text[0] == 't' || text[0] == 'f';
+    case AS_BLOB:
+        return put_blob(writer, column, text);
+    default:
+        table_put_bytes(writer, column, TABLE_TEXT, text, len);
+        return true;
+    }
+}
+
+/* The sink's own failure has set the problem already. */
+static int written(const struct copy *copy, int result)
+{
+    return result >= 0 || result == PROBLEM ? result : problem_no_memory(copy->problem);
+}
+
+static int put_row(const struct copy *copy, const PGresult *row)
+{
+    int count = PQnfields(copy->shape);
+    if (PQnfields(row) != count)
+        return unreadable(copy->problem);
+    for (int i = 0; i < count; i++) {
+        if (PQgetisnull(row, 0, i))
+            table_put_null(copy->writer, (size_t)i);
+        else if (PQftype(row, i) != PQftype(copy->shape, i) ||
+                 !put_cell(copy->writer, (size_t)i, copy->storages[i], PQgetvalue(row, 0, i),
+                           (size_t)PQgetlength(row, 0, i)))
+            return unreadable(copy->problem);
+    }
+    return written(copy, table_end_row(copy->writer));
+}
+
+static int stage(void *context, const void *data, size_t len)
+{
+    const struct copy *copy = context;
+    return staged_input_write(copy->input, data, len, copy->problem);
+}
+
+static int copy_rows(struct pg_connection *connection, const struct pg_statement *statement,
+                     struct copy *copy)
+{
+    struct table_sink sink = {stage, copy};
+    if (describe_columns(connection, copy) < 0 ||
+        written(copy, table_writer_new(copy->columns, (size_t)PQnfields(copy->shape), sink, &copy->writer)) <
+            0 ||
+        pg_start_rows(connection, statement, copy->problem) < 0)
+        return PROBLEM;
+    for (int64_t rows = 0;; rows++) {
+        AUTO_RESULT PGresult *row = NULL;
+        int r = pg_next_row(connection, &row, copy->problem);
+        if (r == 0) {
+            copy->input->format = INPUT_FORMAT_TABLE;
+            copy->input->rows = rows;
+            return written(copy, table_finish(copy->writer));
+        }
+        if (r < 0 || put_row(copy, row) < 0)
+            return PROBLEM;
+    }
+}
+
+int pg_fetch_rows(struct pg_connection *connection, const struct pg_statement *statement,
+                  const PGresult *shape, struct staged_input *input, struct problem *problem)
+{
+    struct copy copy = {.shape = shape, .input = input, .problem = problem};
+    int r = copy_rows(connection, statement, &copy);
+    table_writer_free(copy.writer);
+    arena_free(&copy.arena);
+    return r;
+}

@@ -1,0 +1,16 @@
+/* A statement's rows, in the bundle's format.
+ *
+ * A column's declared type is "postgres:" and the server's name for its type, with "[]" for an array.
+ * Integers and booleans are stored as integers, floats as reals and bytea as blobs. The rest is the server's
+ * text, which evaluator/runtime/sluis/postgres_types.py reads. */
+#pragma once
+
+#include "gateway/sources/postgres/connection.h"
+
+/* Proves that the statement is one SELECT over what the role may read, without planning or running it. Gives
+ * its columns, as a result with no rows. */
+MUST_CHECK int pg_compile(struct pg_connection *connection, const struct pg_statement *statement,
+                          PGresult **shape, struct problem *problem);
+
+MUST_CHECK int pg_fetch_rows(struct pg_connection *connection, const struct pg_statement *statement,
+                             const PGresult *shape, struct staged_input *input, struct problem *problem);

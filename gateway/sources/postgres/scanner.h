@@ -1,0 +1,27 @@
+/* Reads SQL as PostgreSQL's lexer does, with standard_conforming_strings on, as far as parameters need. */
+#pragma once
+
+#include "gateway/base/arena.h"
+#include "gateway/base/problem.h"
+
+#include <stdbool.h>
+
+enum {
+    PG_SQL_MAX_BYTES = 1 << 20,
+    PG_MAX_PLACEHOLDERS = 1000
+};
+
+struct pg_placeholder {
+    const char *name; /* "since" for :since, and "2" for $2 */
+    /* The server can't infer a type from `IS NULL`, so such a use has a placeholder of its own. */
+    bool is_null_test;
+};
+
+struct pg_scanned {
+    const char *sql; /* with $1 for placeholders[0], and without a closing semicolon */
+    const struct pg_placeholder *placeholders;
+    size_t count;
+};
+
+/* A second statement, or a quote or comment that doesn't end, is invalid_sql. */
+MUST_CHECK int pg_scan(const char *sql, struct arena *arena, struct pg_scanned *out, struct problem *problem);

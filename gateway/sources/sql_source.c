@@ -1,0 +1,76 @@
+#include "gateway/sources/sql_source.h"
+
+#include "gateway/base/log.h"
+
+#include <string.h>
+
+static int hint_what_there_is(const struct sql_source *source, struct problem *problem)
+{
+    AUTO_BUF struct buf hint = buf_with_limit(2 * sizeof problem->hint);
+    if (policy_takes_free_form(source))
+        buf_append_text(&hint, "Give `sql` with a SELECT statement. ");
+    buf_append_text(&hint, source->query_count ? "Give `query` with one of: " : "It has no named queries");
+    for (size_t i = 0; i < source->query_count; i++)
+        buf_printf(&hint, "%s%s", i ? ", " : "", source->queries[i].name);
+    return problem_hint(problem, "%s.", buf_text(&hint));
+}
+
+static int deny(const struct source *source, const struct source_ask *ask, struct problem *problem)
+{
+    if (ask->query)
+        problem_set(problem, PROBLEM_DENIED, "The source '%s' has no query '%s'.", source->name, ask->query);
+    else if (ask->sql)
+        problem_set(problem, PROBLEM_DENIED, "The source '%s' does not take free-form SQL.", source->name);
+    else
+        problem_set(problem, PROBLEM_DENIED, "The source '%s' is a database, and has no endpoints.",
+                    source->name);
+    return hint_what_there_is(&source->sql, problem);
+}
+
+static const struct sql_query *find_query(const struct sql_source *source, const char *name)
+{
+    for (size_t i = 0; i < source->query_count; i++)
+        if (strcmp(source->queries[i].name, name) == 0)
+            return &source->queries[i];
+    return NULL;
+}
+
+int sql_source_permit(const struct source *source, const struct source_ask *ask,
+                      const struct sql_query **query, struct problem *problem)
+{
+    *query = ask->query ? find_query(&source->sql, ask->query) : NULL;
+    return *query || (ask->sql && policy_takes_free_form(&source->sql)) ? 0 : deny(source, ask, problem);
+}
+
+int sql_source_conceal(const struct source *source, const struct sql_query *query, struct problem *problem)
+{
+    if (query && (problem->code == PROBLEM_INVALID_SQL || problem->code == PROBLEM_INVALID_REQUEST)) {
+        log_line("sources.%s.queries.%s: %s", source->name, query->name, problem->detail);
+        problem_set(problem, PROBLEM_SOURCE_FAILED, "The query '%s' of the source '%s' failed.", query->name,
+                    source->name);
+    } else if (problem->code == PROBLEM_SOURCE_FAILED) {
+        log_line("sources.%s: %s", source->name, problem->detail);
+        problem_set(problem, PROBLEM_SOURCE_FAILED, "The database of the source '%s' can't be read.",
+                    source->name);
+    } else {
+        return PROBLEM;
+    }
+    return problem_hint(problem, "The operator finds the reason in the gateway's log.");
+}
+
+static void write_query(struct json_writer *writer, const struct sql_query *query)
+{
+    json_begin_object(writer, NULL);
+    json_put_text(writer, "name", query->name);
+    json_put_text(writer, "description", query->description);
+    params_write(writer, "params", &query->params);
+    json_end(writer);
+}
+
+void sql_source_write_queries(const struct sql_source *source, struct json_writer *writer)
+{
+    json_begin_array(writer, "queries");
+    for (size_t i = 0; i < source->query_count; i++)
+        write_query(writer, &source->queries[i]);
+    json_end(writer);
+}

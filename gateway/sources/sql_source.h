@@ -1,0 +1,15 @@
+/* What the drivers of SQL databases share. */
+#pragma once
+
+#include "gateway/sources/driver.h"
+
+/* Whether the policy allows this kind of ask. `*query` is NULL for a caller's own SQL. */
+MUST_CHECK int sql_source_permit(const struct source *source, const struct source_ask *ask,
+                                 const struct sql_query **query, struct problem *problem);
+
+/* Why a database or a named query fails may name paths, hidden tables or hidden values. That goes to the
+ * log, and the caller learns only that it failed. */
+int sql_source_conceal(const struct source *source, const struct sql_query *query, struct problem *problem);
+
+/* Adds "queries" to an open object. */
+void sql_source_write_queries(const struct sql_source *source, struct json_writer *writer);

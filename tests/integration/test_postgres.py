@@ -1,0 +1,215 @@
+"""PostgreSQL sources against a real server: statements, types, limits and the pool."""
+
+import json
+import socket
+
+import pytest
+
+from support.gateway import Gateway, eventually, sluis
+from support.plain import plain_policy
+from support.postgres import PASSWORD, Database, source
+
+SCHEMA = """
+    CREATE TABLE person(id int, name text, pay int); INSERT INTO person VALUES (1, 'Ann', 7), (2, 'Bo', 9);
+    CREATE TABLE vault(code text); CREATE SCHEMA sales; CREATE TABLE sales."Order"(total numeric(8, 2));
+    CREATE DOMAIN amount AS numeric; CREATE TYPE mood AS ENUM ('ok');
+    GRANT USAGE ON SCHEMA sales TO ROLE_; GRANT SELECT ON sales."Order" TO ROLE_;
+    GRANT SELECT (id, name) ON person TO ROLE_;
+"""
+FIND = "SELECT name FROM person WHERE (:name IS NULL OR name = :name) AND id = ANY(:ids) ORDER BY 1"
+FIND_PARAMS = {"name": {"type": "string", "required": False}, "ids": {"type": "array"}}
+DB = source(
+    tables={"person": ["id", "name"], "sales.Order": "*"},
+    queries={"find": {"sql": FIND, "params": FIND_PARAMS}},
+)
+UTC = "tzinfo=datetime.timezone.utc"
+# SQL, the repr of its value, and its form in a result.
+VALUES = [
+    ("9223372036854775807", "9223372036854775807", 2**63 - 1),
+    ("12345678901234567890.10::amount", "Decimal('12345678901234567890.10')", "12345678901234567890.10"),
+    ("'NaN'::numeric", "Decimal('NaN')", "NaN"),
+    ("0.1::float8 + 0.2", "0.30000000000000004", 0.1 + 0.2),
+    ("'-Infinity'::float4", "-inf", "-Infinity"),
+    ("false", "False", False),
+    ("'007é'", "'007é'", "007é"),
+    ("timestamp '2026-03-04 05:06:07.5'", "datetime.datetime(2026, 3, 4, 5, 6, 7, 500000)",
+     "2026-03-04T05:06:07.500000"),
+    ("timestamptz '2026-03-04 05:00+02'", f"datetime.datetime(2026, 3, 4, 3, 0, {UTC})",
+     "2026-03-04T03:00:00+00:00"),
+    ("timestamp '9999-12-31'", "datetime.datetime(9999, 12, 31, 0, 0)", "9999-12-31T00:00:00"),
+    ("timestamptz 'infinity'", "'infinity'", "infinity"),
+    ("date '2026-03-04'", "datetime.date(2026, 3, 4)", "2026-03-04"),
+    ("date '0044-03-15 BC'", "'0044-03-15 BC'", "0044-03-15 BC"),
+    ("timestamp '0044-03-15 BC'", "'0044-03-15 00:00:00 BC'", "0044-03-15 00:00:00 BC"),
+    ("time '05:06:07.25'", "datetime.time(5, 6, 7, 250000)", "05:06:07.250000"),
+    ("time '24:00'", "'24:00:00'", "24:00:00"),
+    ("interval '1 day -0.5 s'", "datetime.timedelta(seconds=86399, microseconds=500000)", "P0DT23H59M59.5S"),
+    ("interval '200000 days'", "datetime.timedelta(days=200000)", "P200000DT0H0M0S"),
+    ("interval '1 month 2 days'", "'P1M2D'", "P1M2D"),
+    (f"'{'a' * 32}'::uuid", "'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa'", "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"),
+    ("'[1.5, 0.10000000000000000001]'::jsonb", "[1.5, Decimal('0.10000000000000000001')]",
+     [1.5, "0.10000000000000000001"]),
+    ("""'{"a": null}'::json""", "{'a': None}", {"a": None}),
+    ("'{{1,NULL},{3,4}}'::int8[]", "[[1, None], [3, 4]]", [[1, None], [3, 4]]),
+    (r"""ARRAY['NULL', '', '{', 'a,"\']""", repr(["NULL", "", "{", 'a,"\\']), ["NULL", "", "{", 'a,"\\']),
+    ("ARRAY[1.10::amount]", "[Decimal('1.10')]", ["1.10"]),
+    ("'{ok}'::mood[]", "['ok']", ["ok"]),
+    ("'[0:1]={7,8}'::int[]", "'[0:1]={7,8}'", "[0:1]={7,8}"),
+    (r"'\x00ff'::bytea", r"b'\x00\xff'", {"base64": "AP8="}),
+    (r"ARRAY['\x00'::bytea]", r"[b'\x00']", [{"base64": "AA=="}]),
+]  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def database(cluster):
+    return Database(cluster, SCHEMA)
+
+
+@pytest.fixture(scope="module")
+def served(database, tmp_path_factory):
+    policy = plain_policy(sources={"db": DB}, limits={"input_mb": 24})
+    misleading = {"PGPORT": "1", "PGHOSTADDR": "bad", "PGSERVICE": "absent", "PGOPTIONS": "--absent=1"}
+    env = {"DB_URL": f"{database.url}?sslmode=verify-full&sslrootcert={database.cluster.certificate}"}
+    with Gateway(tmp_path_factory.mktemp("postgres"), policy, env=env | misleading) as running:
+        yield running
+
+
+def ask(sql, params=None):
+    return {"source": "db", "sql": sql} | ({} if params is None else {"params": params})
+
+
+def test_types_arrive_exact_beside_nulls(served):
+    columns = ", ".join(f"{sql} AS c{i}" for i, (sql, _, _) in enumerate(VALUES))
+    spec = ask(f"SELECT v.* FROM generate_series(1, 2) n LEFT JOIN (SELECT {columns}) v ON n = 1 ORDER BY n")
+    code = """
+        rows, frame, empty = inputs['x'].rows(), inputs['x'].df(), inputs['empty'].df()
+        kinds = [''.join(dtype.kind for dtype in each.dtypes[:9]) for each in (frame, empty)]
+        [[repr(value) for value in rows[0].values()], rows, frame, kinds]
+    """
+    inputs = {"x": spec, "empty": ask(f"SELECT {columns} WHERE false")}
+    reprs, rows, frame, kinds = served.result(code, inputs=inputs)
+    assert reprs == [shown for _, shown, _ in VALUES]
+    expected = [[plain for _, _, plain in VALUES], [None] * len(VALUES)]
+    assert [list(row.values()) for row in rows] == expected
+    assert [list(row.values()) for row in frame] == expected
+    assert kinds == ["iOOffbOMM"] * 2
+
+
+def test_types_in_other_languages(served):
+    spec = ask("""SELECT *, true AS yes, timestamptz '2026-03-04 05:00+02' AS at, 'NaN'::float8 AS nan
+        FROM (VALUES (9.000000000000000001, 2.50), (10.5, 10.00)) v(long, short)""")
+    sql = "SELECT long, short, yes, time(at) AS at, nan FROM x WHERE long > 9 AND short > 2 ORDER BY long"
+    rows = served.result(sql, language="sqlite", inputs={"x": spec})
+    same = {"yes": 1, "at": "03:00:00", "nan": "NaN"}
+    assert rows == [
+        {"long": "9.000000000000000001", "short": 2.5} | same,
+        {"long": "10.5", "short": 10} | same,
+    ]
+    printed = served.run('sed -n 2p "$INPUT_x"', language="bash", inputs={"x": spec})["stdout"]
+    assert printed == "9.000000000000000001,2.50,true,2026-03-04 03:00:00+00,nan\n"
+
+
+@pytest.mark.parametrize(
+    ("expression", "params", "expected"),
+    [
+        (":a::text || ':a' || $$:a;$$ || $q$ $$:b $q$ /* :b /* ' */ ; */ -- :c\n", {"a": 1}, "1:a:a; $$:b "),
+        ("E'\\':b'\n'\\':b' || '\\' || :a", {"a": "'; --"}, "':b':b\\'; --"),
+        ("(SELECT (ARRAY[:a, 6, 7])[2:n] FROM (SELECT 2 AS n, 1 AS \":b\") t)", {"a": 5}, [6]),
+        ("ARRAY[:a / 2, :b / 2, :c]::text[]", {"a": 5, "b": 5.0, "c": 2**70},
+         ["2", "2.5000000000000000", str(2**70)]),
+        ("date '2026-01-01' + $2 > $1", ["2026-01-02", 2], True),
+        (":a::text[]", {"a": ['"\\', None, "NULL"]}, ['"\\', None, "NULL"]),
+        (":a::jsonb ? 'k' AND :b", {"a": {"k": 1}, "b": True}, True),
+    ],
+)  # fmt: skip
+def test_parameters(served, expression, params, expected):
+    assert served.rows(ask(f"SELECT {expression} AS v; -- done", params)) == [{"v": expected}]
+
+
+def test_parameters_must_fit(served):
+    for params in [{}, {"a": 1, "b": 2}, {"a": "\0"}, 5]:
+        served.refusal(ask("SELECT :a", params), "invalid_request")
+
+
+def test_named_query(served):
+    spec = {"source": "db", "query": "find"}
+    assert served.rows(spec | {"params": {"ids": [1, 2]}}) == [{"name": "Ann"}, {"name": "Bo"}]
+    assert served.rows(spec | {"params": {"ids": [1, 2], "name": "Bo"}}) == [{"name": "Bo"}]
+    served.refusal(spec | {"query": "other"}, "denied")
+
+
+def test_hidden_and_misspelt_names_get_one_answer(served):
+    selects = ["* FROM vault", "* FROM valt", "pay FROM person", "pya FROM person", "* FROM absent.x"]
+    problems = [served.refusal(ask(f"SELECT {each}"), "invalid_sql") for each in selects]
+    (answer,) = {json.dumps(problem | {"id": None}) for problem in problems}
+    assert 'person(id, name), sales."Order"(total).' in json.loads(answer)["hint"]
+    assert "vault" not in answer
+
+
+def test_discovery(served):
+    (described,) = served.call("GET", "/v1/sources").json["sources"]
+    assert described["tables"] == [
+        {"name": "person", "columns": [{"name": "id", "type": "integer"}, {"name": "name", "type": "text"}]},
+        {"name": 'sales."Order"', "columns": [{"name": "total", "type": "numeric(8,2)"}]},
+    ]
+    report = sluis("check", "--policy", served.policy, env=served.env).stdout
+    assert 'table sales."Order": total' in report and "query find" in report and PASSWORD not in report
+
+
+def test_rows_come_whole_or_not_at_all(served):
+    spec = ask("SELECT n, repeat('x', n % 50) FROM generate_series(1, 70000) n")
+    assert served.result("sum(row['n'] for row in inputs['x'].rows())", inputs={"x": spec}) == 35000 * 70001
+    late = served.refusal(ask("SELECT 1 / (5000 - n) FROM generate_series(1, 5000) n"), "invalid_sql")
+    assert "division by zero" in late["detail"]
+    served.refusal(ask("SELECT generate_series(1, 1e12), repeat('x', 9999)"), "input_too_large")
+    assert (
+        "One row" in served.refusal(ask("SELECT repeat('xxxxxxxxxx', 1800000)"), "input_too_large")["detail"]
+    )
+
+
+def test_a_connection_is_reused_with_nothing_left_on_it(served):
+    draw = ask("SELECT pg_backend_pid() AS pid, random()")
+    draws = []
+    for _ in range(2):
+        served.rows(ask("SELECT setseed(0.5)"))
+        draws += served.rows(draw)
+    assert draws[0]["pid"] == draws[1]["pid"] and draws[0]["random"] != draws[1]["random"]
+
+
+def test_the_pool_is_bounded_and_a_hang_up_cancels(served, database):
+    sleeps = {f"x{i}": ask("SELECT pg_sleep(60)") for i in range(6)}
+    callers = [served.send("POST", "/v1/runs", {"code": "1", "inputs": sleeps}) for _ in range(2)]
+    eventually(lambda: database.running() >= 6)
+    assert database.running() <= 8
+    for caller in callers:
+        caller.close()
+    eventually(lambda: database.running() == 0)
+    assert served.rows(ask("SELECT 1 AS v")) == [{"v": 1}]
+
+
+def test_a_restart_and_a_server_that_is_down_at_start(served, database, start_gateway):
+    assert served.rows(ask("SELECT 1 AS v")) == [{"v": 1}]
+    database.cluster.stop()
+    try:
+        narrow = source(tables={"person": ["id"]})
+        late = start_gateway(plain_policy(sources={"db": DB, "narrow": narrow}), env={"DB_URL": database.url})
+        late.refusal(ask("SELECT 1"), "source_failed")
+        assert "unavailable" in late.call("GET", "/v1/sources").json["sources"][0]
+    finally:
+        database.cluster.start()
+    for gateway in (served, late):
+        assert gateway.rows(ask("SELECT 1 AS v")) == [{"v": 1}]
+    assert "role" in late.refusal({"source": "narrow", "sql": "SELECT 1"}, "source_failed")["detail"]
+    assert "REVOKE SELECT (name)" in late.log.read_text() and PASSWORD not in late.log.read_text()
+
+
+def test_the_deadline_holds_in_a_statement_and_in_connecting(database, start_gateway):
+    with socket.socket() as mute:
+        mute.bind(("127.0.0.1", 0))
+        env = {"DB_URL": database.url, "MUTE": f"postgresql://a@127.0.0.1:{mute.getsockname()[1]}/a"}
+        sources = {"db": DB, "mute": source(url={"env": "MUTE"}, tables="*")}
+        gateway = start_gateway(plain_policy(sources=sources, limits={"fetch_timeout_ms": 300}), env=env)
+        mute.listen()
+        gateway.refusal({"source": "mute", "sql": "SELECT 1"}, "source_timeout")
+    gateway.refusal(ask("SELECT pg_sleep(60)"), "source_timeout")
+    eventually(lambda: database.running() == 0)
