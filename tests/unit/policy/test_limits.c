@@ -9,7 +9,8 @@
 
 TEST(the_defaults_are_the_documented_ones)
 {
-    AUTO_POLICY struct policy *policy = fixture_load("{'version': 1, 'limits': {'concurrency': 3}}");
+    AUTO_POLICY struct policy *policy =
+        fixture_load("{'version': 1, 'limits': {'concurrency': 3, 'idle_sessions_mb': 9}}");
     struct json_writer writer = {0};
     limits_write(&writer, NULL, &policy->limits);
     AUTO_BUF struct buf text = buf_with_limit(1024);
@@ -19,7 +20,9 @@ TEST(the_defaults_are_the_documented_ones)
                         fixture_quoted("{'timeout_ms':30000,'fetch_timeout_ms':30000,'memory_mb':512,"
                                        "'stdout_bytes':10000,'stderr_bytes':5000,'result_bytes':1048576,"
                                        "'files_mb':32,'cpus':1,'processes':64,'scratch_mb':128,"
-                                       "'input_mb':256,'request_mb':16,'concurrency':3,'queue':256}",
+                                       "'input_mb':256,'request_mb':16,'sessions':256,'session_ttl_s':86400,"
+                                       "'workspace_mb':64,'concurrency':3,'queue':256,"
+                                       "'idle_sessions_mb':9,'cache_mb':256}",
                                        &arena));
     assert_memory_equal(&policy->limits, &policy->max_limits, sizeof policy->limits);
     assert_int_equal(policy->evaluator.pool, 3);
