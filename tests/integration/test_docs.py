@@ -1,8 +1,12 @@
-"""The docs point only at what exists."""
+"""The docs point only at what exists, and their recipes work."""
 
+import json
 import re
+import sqlite3
+from contextlib import closing
 
 from support.gateway import ROOT
+from support.plain import plain_policy
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
@@ -29,3 +33,16 @@ def test_every_link_has_its_target():
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists() and (not anchor or anchor in anchors_of(target)), (page.name, path, anchor)
+
+
+def test_the_sqlite_recipe(start_gateway, tmp_path):
+    source, request, *_ = re.findall(
+        r"```json\n(.*?)```", (ROOT / "docs/sqlite-sources.md").read_text(), re.S
+    )
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as shop:
+        shop.executescript("""
+            CREATE TABLE Invoice(Total); INSERT INTO Invoice VALUES (4), (6), (7);
+            CREATE TABLE Customer(CustomerId, FirstName, City, Country);
+            INSERT INTO Customer VALUES (1, 'A', 'Gouda', 'Netherlands'), (2, 'B', 'Gent', 'Belgium')""")
+    gateway = start_gateway(plain_policy(sources=json.loads(f"{{{source}}}")))
+    assert gateway.run(**json.loads(request))["result"] == [13, [{"FirstName": "A", "City": "Gouda"}]]
