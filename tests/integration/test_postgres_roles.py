@@ -15,7 +15,9 @@ TABLES = {"person": ["id"]}
 @pytest.fixture(scope="module")
 def database(cluster):
     tables = "CREATE TABLE person(id int, pay int); CREATE TABLE vault(code text); CREATE SEQUENCE ids;"
-    return Database(cluster, f"{tables} GRANT SELECT (id) ON person TO ROLE_")
+    # The role can't call this function until something leads to it.
+    closed = "CREATE SCHEMA closed; CREATE FUNCTION closed.peek(int) RETURNS int SECURITY DEFINER RETURN 1;"
+    return Database(cluster, f"{tables} {closed} GRANT SELECT (id) ON person TO ROLE_")
 
 
 @pytest.fixture
@@ -45,6 +47,14 @@ def check(database, tmp_path):
         "CREATE ROLE ROLE_g ROLE ROLE_; GRANT DELETE ON vault TO ROLE_g",
         "CREATE FUNCTION peek() RETURNS text SECURITY DEFINER RETURN (SELECT code FROM vault)",
         "REVOKE SELECT (id) ON person FROM ROLE_",
+        "REVOKE USAGE ON SCHEMA public FROM PUBLIC",
+        "CREATE TABLE closed.pay(amount int); GRANT SELECT ON closed.pay TO PUBLIC",
+        "GRANT EXECUTE ON FUNCTION closed.peek TO PUBLIC;"
+        "CREATE OPERATOR ### (rightarg = int, function = closed.peek)",
+        "GRANT EXECUTE ON FUNCTION pg_switch_wal TO PUBLIC",
+        "GRANT SELECT ON pg_user_mapping TO PUBLIC",
+        "CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w;"
+        "CREATE USER MAPPING FOR ROLE_ SERVER s",
     ],
 )
 def test_a_role_that_does_not_fit_is_refused_with_sql_that_fixes_it(database, check, change):

@@ -3,17 +3,14 @@
 #include <string.h>
 
 /* $1 is the listing: null without free-form SQL, "*", or {table: null or [column]}. `listed` has a row for
- * each of its tables, whose oid is NULL if there is no such table. */
-#define LISTED                                                                                      \
-    "listed AS MATERIALIZED ("                                                                      \
-    " SELECT key AS name, to_regclass(CASE cardinality(parts)"                                      \
-    "   WHEN 1 THEN format('public.%I', parts[1]) WHEN 2 THEN format('%I.%I', parts[1], parts[2])"  \
-    "   END)::oid AS oid, nullif(value, 'null') AS columns"                                         \
-    " FROM jsonb_each(CASE jsonb_typeof($1::jsonb) WHEN 'object' THEN $1::jsonb ELSE '{}' END),"    \
-    "  string_to_array(key, '.') parts,"                                                            \
-    "  LATERAL (SELECT CASE cardinality(parts) WHEN 1 THEN 'public' ELSE parts[1] END) s(schema)"   \
-    " WHERE EXISTS (SELECT FROM pg_namespace WHERE nspname = schema AND has_schema_privilege(oid, " \
-    "'USAGE')))"
+ * each of its tables that exists. */
+#define LISTED                                                                                   \
+    "listed AS MATERIALIZED ("                                                                   \
+    " SELECT key AS name, c.oid, relnamespace, nullif(value, 'null') AS columns"                 \
+    " FROM jsonb_each(CASE jsonb_typeof($1::jsonb) WHEN 'object' THEN $1::jsonb ELSE '{}' END)," \
+    "  string_to_array(key, '.') parts, pg_class c JOIN pg_namespace n ON n.oid = relnamespace"  \
+    " WHERE relname = parts[cardinality(parts)]"                                                 \
+    "  AND nspname = CASE cardinality(parts) WHEN 1 THEN 'public' WHEN 2 THEN parts[1] END)"
 
 /* The start of `excesses`. That and `shortfalls` give rows of a fault and its fix. */
 static const char rights[] =
@@ -23,9 +20,10 @@ static const char rights[] =
     " AND (rolname = session_user OR NOT (SELECT rolsuper FROM pg_roles WHERE rolname = session_user))),"
     "grantees AS MATERIALIZED (SELECT oid, quote_ident(rolname) AS who FROM roles UNION ALL SELECT 0, "
     "'PUBLIC'),"
-    "schemas AS MATERIALIZED (SELECT oid, nspname IN ('pg_catalog', 'information_schema') AS is_system"
-    " FROM pg_namespace n WHERE EXISTS (SELECT FROM roles r WHERE has_schema_privilege(r.oid, n.oid, "
-    "'USAGE'))),"
+    /* A grant counts without USAGE on its schema too: pg_stats, for one, shows the table's values. */
+    "schemas AS MATERIALIZED (SELECT oid, nspname IN ('pg_catalog', 'information_schema') AS is_system,"
+    " EXISTS (SELECT FROM roles r WHERE has_schema_privilege(r.oid, n.oid, 'USAGE')) AS is_usable"
+    " FROM pg_namespace n),"
     "acls AS (SELECT oid, relkind, relnamespace, relowner, NULL::name AS attname, relacl AS acl FROM pg_class"
     "  WHERE relacl IS NOT NULL"
     " UNION ALL SELECT c.oid, relkind, relnamespace, relowner, attname, attacl"
@@ -35,7 +33,8 @@ static const char rights[] =
     " FROM acls c JOIN schemas s ON s.oid = relnamespace, aclexplode(acl) a JOIN grantees g ON g.oid = "
     "a.grantee"
     " WHERE grantee <> relowner AND NOT (is_system AND grantee = 0 AND c.oid NOT IN ('pg_authid'::regclass,"
-    "  'pg_shadow'::regclass, 'pg_statistic'::regclass, 'pg_largeobject'::regclass)))";
+    "  'pg_shadow'::regclass, 'pg_statistic'::regclass, 'pg_statistic_ext_data'::regclass,"
+    "  'pg_largeobject'::regclass, 'pg_user_mapping'::regclass)))";
 
 static const char excesses[] =
     "SELECT fault, fix FROM ("
@@ -53,7 +52,9 @@ static const char excesses[] =
     "has)"
     " WHERE has"
     " UNION ALL SELECT 2, format('%s owns %s', who, pg_describe_object(classid, objid, 0)),"
-    "  format('REASSIGN OWNED BY %s TO CURRENT_USER;', who)"
+    "  CASE classid WHEN 'pg_user_mapping'::regclass THEN (SELECT"
+    "   format('DROP USER MAPPING FOR %s SERVER %I;', who, srvname) FROM pg_user_mappings WHERE umid = objid)"
+    "  ELSE format('REASSIGN OWNED BY %s TO CURRENT_USER;', who) END"
     " FROM pg_shdepend JOIN grantees g ON g.oid = refobjid, pg_database d WHERE deptype = 'o'"
     "  AND datname = current_database() AND classid <> 'pg_default_acl'::regclass"
     "  AND (dbid = d.oid OR (classid = 'pg_database'::regclass AND objid = d.oid))"
@@ -73,7 +74,7 @@ static const char excesses[] =
     " WHERE privilege = 'SELECT' AND $1::jsonb <> 'null' AND (is_system OR $1::jsonb <> '\"*\"')"
     "  AND (l.oid IS NULL OR EXISTS (SELECT FROM pg_attribute a WHERE attrelid = g.oid AND attnum > 0"
     "   AND NOT attisdropped AND a.attname = coalesce(g.attname, a.attname) AND NOT columns ? a.attname))"
-    /* A function that runs as its owner, or one of the server's that isn't for everyone. */
+    /* A function that runs as its owner, or that the server or an extension withholds from PUBLIC. */
     " UNION ALL SELECT 6, format('%s can call %s, which has rights of its own', who, p.oid::regprocedure),"
     "  format('REVOKE EXECUTE ON FUNCTION %s FROM %s;', p.oid::regprocedure, who)"
     " FROM (SELECT * FROM pg_proc WHERE prosecdef OR proacl IS NOT NULL) p JOIN schemas s ON s.oid = "
@@ -81,14 +82,20 @@ static const char excesses[] =
     "  aclexplode(coalesce(proacl, acldefault('f', proowner))) a JOIN grantees g ON g.oid = a.grantee"
     " WHERE $1::jsonb <> 'null' AND prokind <> 'p' AND prorettype NOT IN ('trigger'::regtype, "
     "'event_trigger'::regtype)"
-    "  AND (prosecdef OR (is_system AND (grantee <> 0 OR proname ~ "
-    "'^(pg_read_|pg_ls_|pg_file_|lo_(im|ex)port)')))"
+    "  AND (prosecdef OR (is_system AND grantee <> 0) OR EXISTS (SELECT FROM pg_init_privs"
+    "   WHERE objoid = p.oid AND classoid = 'pg_proc'::regclass"
+    "   AND NOT EXISTS (SELECT FROM aclexplode(initprivs) i WHERE i.grantee = 0)))"
+    /* These call it without looking its name up, so its schema is no barrier. */
+    "  AND (is_usable OR EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_proc'::regclass"
+    "   AND refobjid = p.oid AND classid IN ('pg_operator'::regclass, 'pg_cast'::regclass, "
+    "'pg_proc'::regclass)))"
     ") faults(rank, fault, fix) ORDER BY rank, fault LIMIT 100";
 
 static const char shortfalls[] =
     "WITH " LISTED ", wanted AS (SELECT key AS name, l.oid, c AS attname"
     " FROM jsonb_each(CASE jsonb_typeof($1::jsonb) WHEN 'object' THEN $1::jsonb ELSE '{}' END)"
-    "  LEFT JOIN listed l ON l.name = key LEFT JOIN jsonb_array_elements_text(columns) c ON true)"
+    "  LEFT JOIN listed l ON l.name = key AND has_schema_privilege(relnamespace, 'USAGE')"
+    "  LEFT JOIN jsonb_array_elements_text(columns) c ON true)"
     "SELECT CASE WHEN oid IS NULL THEN format('there is no table %s in a schema that it may use', name)"
     "  WHEN w.attname IS NOT NULL AND attnum IS NULL THEN format('%s has no column %s', name, w.attname)"
     "  ELSE format('it can''t read %s', concat_ws('.', name, w.attname)) END,"
