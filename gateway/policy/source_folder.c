@@ -21,14 +21,35 @@ static int refuse_if_held(const struct source *source, const struct guarded_file
     return problem_hint(problem, "Callers could read it. Offer a folder that has only their files.");
 }
 
+static int refuse_if_laxer(const struct source *outer, const struct source *inner, struct problem *problem)
+{
+    bool is_laxer =
+        (inner->is_confidential && !outer->is_confidential) || (inner->release && !outer->release);
+    if (inner->type != SOURCE_FOLDER || !is_laxer || !path_lies_in(inner->folder, outer->folder))
+        return 0;
+    problem_set(problem, PROBLEM_INVALID_POLICY,
+                "%s: %s holds the files of sources.%s, but lacks its \"%s\".", outer->where, outer->folder,
+                inner->name, inner->release ? "release" : "confidential");
+    return problem_hint(problem, "Callers could read them through this source. Move one of the two folders.");
+}
+
+static int check_folder(const struct policy *policy, const struct source *source, const char *state_folder,
+                        struct problem *problem)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < policy->guarded_file_count; i++)
+        r = refuse_if_held(source, &policy->guarded_files[i], problem);
+    for (size_t i = 0; r == 0 && i < policy->source_count; i++)
+        r = refuse_if_laxer(source, &policy->sources[i], problem);
+    const struct guarded_file state = {.path = state_folder, .what = "the state"};
+    return r < 0 ? r : refuse_if_held(source, &state, problem);
+}
+
 int policy_check_folders(const struct policy *policy, const char *state_folder, struct problem *problem)
 {
-    const struct guarded_file state = {.path = state_folder, .what = "the state"};
     int r = 0;
-    for (const struct source *source = policy->sources; source < policy->sources + policy->source_count;
-         source++)
-        for (size_t i = 0; r == 0 && source->type == SOURCE_FOLDER && i <= policy->guarded_file_count; i++)
-            r = refuse_if_held(source, i < policy->guarded_file_count ? &policy->guarded_files[i] : &state,
-                               problem);
+    for (size_t i = 0; r == 0 && i < policy->source_count; i++)
+        if (policy->sources[i].type == SOURCE_FOLDER)
+            r = check_folder(policy, &policy->sources[i], state_folder, problem);
     return r;
 }

@@ -24,6 +24,7 @@ def offered(tmp_path_factory):
     top = tmp_path_factory.mktemp("folders")
     for name, text in {
         "2026/q1.csv": "amount\n3\n4\n",
+        "../private/q1.csv": "",
         "é 10.JSON": "[1]",
         "é 9.txt": "a\n1\n",
         ".hidden": "",
@@ -34,7 +35,7 @@ def offered(tmp_path_factory):
     os.mkfifo(top / "reports/pipe")
     (top / "other").mkdir()
     more = {
-        "private": {"type": "folder", "path": "reports/2026", "confidential": True},
+        "private": {"type": "folder", "path": "private", "confidential": True},
         "other": {"type": "folder", "path": "other"},
         "api": {"type": "http", "base_url": "https://a.example", "endpoints": {}},
     }
@@ -152,3 +153,31 @@ def test_it_may_not_hold_what_is_private(tmp_path, path, more, fault):
     for command in (["check"], ["run", "-"]):
         done = sluis(*command, "--policy", tmp_path / "p.json", "--state", tmp_path / "var/state")
         assert done.returncode == (2 if fault else 0) and (fault or "") in done.stderr
+
+
+@pytest.mark.parametrize(("outer", "inner", "code"), [(False, True, 2), (True, True, 0), (True, False, 0)])
+def test_it_may_not_hold_a_stricter_folder(tmp_path, outer, inner, code):
+    (tmp_path / "a/b").mkdir(parents=True)
+    sources = {
+        "a": {"type": "folder", "path": "a", "confidential": outer},
+        "b": {"type": "folder", "path": "a/b", "confidential": inner},
+    }
+    (tmp_path / "p.json").write_text(json.dumps({"version": 1, "sources": sources}))
+    done = sluis("check", "--policy", tmp_path / "p.json")
+    assert (done.returncode, "holds the files of sources.b" in done.stderr) == (code, code == 2)
+
+
+@pytest.mark.parametrize("replaced", ["a", "a/b"])
+def test_a_link_in_place_of_the_folder_is_not_followed(tmp_path, replaced):
+    for top in ("open", "closed"):
+        (tmp_path / top / "a/b").mkdir(parents=True)
+        (tmp_path / top / "a/b/x.txt").write_text(top)
+    inputs = {"x": file("x.txt", "f")}
+    with Gateway(tmp_path, plain_policy(sources={"f": {"type": "folder", "path": "open/a/b"}})) as gateway:
+        assert gateway.result("inputs['x'].text()", inputs=inputs) == "open"
+        (tmp_path / "open" / replaced).rename(tmp_path / "old")
+        (tmp_path / "open" / replaced).symlink_to(tmp_path / "closed" / replaced)
+        assert "can't be read" in gateway.refusal(inputs["x"], "source_failed")["detail"]
+        (tmp_path / "open" / replaced).unlink()
+        (tmp_path / "old").rename(tmp_path / "open" / replaced)
+        assert gateway.result("inputs['x'].text()", inputs=inputs) == "open"

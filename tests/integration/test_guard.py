@@ -43,7 +43,7 @@ def test_an_order_becomes_exactly_one_hardened_container(guard, pretend):
     assert (created["Image"], created["User"]) == ("sluis-evaluator", "1000:1000")
     assert (created["Entrypoint"], created["Cmd"]) == (
         ["/run/sluis/sluis-container"],
-        ["1", "--preload", "json"],
+        ["2", "--preload", "json"],
     )
     scratch = "rw,nosuid,nodev,exec,mode=1777,size=8388608"
     assert host == {

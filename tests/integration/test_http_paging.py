@@ -28,6 +28,7 @@ PAGINGS = {
 PAGED = {"path": "/data?v=2", "records": "/data"}
 ENDPOINTS = {name: PAGED | {"paging": paging} for name, paging in PAGINGS.items()} | {
     "body_offset": PAGED | SEARCH | {"paging": PAGINGS["offset"] | {"in": "body"}},
+    "post_link": PAGED | SEARCH | {"paging": PAGINGS["link"]},
     "get": {"path": "/data"},
     "unsafe_get": {"path": "/data", "read_only": False},
     "post": {"method": "POST", "path": "/data"},
@@ -190,7 +191,7 @@ def test_placeholders_are_filled_with_whole_values(gateway, api):
     play(api, page(data=ALL, errors=[]))
     text, nested = '"}], "admin": true', {"$param": "q"}
     assert gateway.rows(ask("search", q=text, filter=nested)) == ALL
-    assert json.loads(api.requests[0].body) == {"query": "{q}", "all": [text, nested]}
+    assert json.loads(api.requests[0].body) == {"query": "{q}", "all": [None, text, nested]}
 
 
 def test_the_recipe_in_the_docs(gateway, api):
@@ -247,3 +248,22 @@ def test_a_caller_who_hangs_up_ends_the_wait(gateway, api):
     connection.close()
     eventually(lambda: any(record["status"] == "cancelled" for record in gateway.audit()))
     assert len(api.requests) == 1
+
+
+@pytest.mark.parametrize("status", [301, 302])
+def test_a_search_that_has_moved_keeps_its_body(gateway, api, status):
+    play(api, (b"", status, {"Location": "?moved"}), page())
+    assert gateway.result("inputs['x'].json()", inputs={"x": ask("search", q="a")}) == {"data": [1]}
+    sent = [(each.method, json.loads(each.body)["all"]) for each in api.requests]
+    assert sent == [("POST", [None, "a"])] * 2
+
+
+def test_a_next_page_cannot_move_a_post(gateway, api):
+    play(api, page('<?p=2>; rel="next"'), page('</api/delete>; rel="next"'))
+    assert "another path" in gateway.refusal(ask("post_link"), "source_failed")["detail"]
+    assert [each.target for each in api.requests] == ["/api/data?v=2", "/api/data?p=2"]
+
+
+def test_a_write_that_failed_is_not_recommended_again(gateway, api):
+    play(api, (b"", 503, {"Retry-After": "1"}))
+    assert "may have been carried out" in gateway.refusal(ask("post"), "source_failed")["hint"]

@@ -7,12 +7,36 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* Anew for each request, since the operator may replace the folder. */
-static int open_folder(const struct source *source)
+struct folder {
+    const struct source *source;
+    char real_path[PATH_MAX]; /* as it was at the start, when the policy's checks were made */
+};
+
+/* Takes over `fd`, and moves `*name` on to the path's last part. */
+static int open_parent(int fd, char **name)
 {
-    return checked(open(source->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    AUTO_CLOSE int folder_fd = fd;
+    for (char *slash; folder_fd >= 0 && (slash = strchr(*name, '/')); *name = slash + 1) {
+        *slash = '\0';
+        int inner_fd = checked(openat(folder_fd, *name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+        close_fd(&folder_fd);
+        folder_fd = inner_fd;
+    }
+    return move_fd(&folder_fd);
+}
+
+/* Anew for each request, since the operator may replace the folder. A link in its place could lead anywhere.
+ */
+static int open_folder(const struct folder *folder)
+{
+    char parts[PATH_MAX], *name = parts;
+    snprintf(parts, sizeof parts, "%s", folder->real_path[1] ? folder->real_path + 1 : ".");
+    AUTO_CLOSE int parent_fd = open_parent(checked(open("/", O_PATH | O_CLOEXEC)), &name);
+    return parent_fd < 0 ? parent_fd
+                         : checked(openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 static int folder_is_unreadable(const struct source *source, int error, struct problem *problem)
@@ -24,17 +48,18 @@ static int folder_is_unreadable(const struct source *source, int error, struct p
 
 static int open_source(const struct source *source, void **state, struct problem *problem)
 {
-    AUTO_CLOSE int fd = open_folder(source);
-    if (fd < 0)
+    struct folder *folder = calloc(1, sizeof *folder);
+    if (!folder)
+        return problem_no_memory(problem);
+    folder->source = source;
+    AUTO_CLOSE int fd = realpath(source->folder, folder->real_path) ? open_folder(folder) : negative_errno();
+    if (fd < 0) {
+        free(folder);
         return problem_set(problem, PROBLEM_INVALID_POLICY, "%s.path: can't open %s: %s.", source->where,
                            source->folder, strerror(-fd));
-    *state = (void *)source;
+    }
+    *state = folder;
     return 0;
-}
-
-static void close_source(void *state)
-{
-    (void)state;
 }
 
 static bool is_plain_path(const char *path)
@@ -54,7 +79,7 @@ static int approve(void *state, const struct source_ask *ask, struct arena *aren
                    const struct approval **out, struct problem *problem)
 {
     (void)arena;
-    const struct source *source = state;
+    const struct source *source = ((const struct folder *)state)->source;
     if (!ask->path)
         return problem_set(problem, PROBLEM_DENIED, "The source '%s' is a folder: it takes `path`.",
                            source->name);
@@ -74,15 +99,9 @@ static int open_beneath(int fd, const char *path, struct stat *status)
 {
     char parts[PATH_MAX], *name = parts;
     snprintf(parts, sizeof parts, "%s", path);
-    AUTO_CLOSE int folder_fd = fd;
-    for (char *slash; (slash = strchr(name, '/')); name = slash + 1) {
-        *slash = '\0';
-        int inner_fd = checked(openat(folder_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-        if (inner_fd < 0)
-            return inner_fd;
-        close_fd(&folder_fd);
-        folder_fd = inner_fd;
-    }
+    AUTO_CLOSE int folder_fd = open_parent(fd, &name);
+    if (folder_fd < 0)
+        return folder_fd;
     if (fstatat(folder_fd, name, status, AT_SYMLINK_NOFOLLOW) < 0)
         return negative_errno();
     if (!folder_offers(status))
@@ -94,10 +113,11 @@ static int open_beneath(int fd, const char *path, struct stat *status)
     return folder_offers(status) ? move_fd(&file_fd) : -ENOENT;
 }
 
-static int open_file(const struct source *source, const char *path, struct stat *status,
+static int open_file(const struct folder *folder, const char *path, struct stat *status,
                      struct problem *problem)
 {
-    int folder_fd = open_folder(source);
+    const struct source *source = folder->source;
+    int folder_fd = open_folder(folder);
     if (folder_fd < 0)
         return folder_is_unreadable(source, folder_fd, problem);
     int fd = open_beneath(folder_fd, path, status);
@@ -138,16 +158,17 @@ static int fetch(void *state, const struct approval *approval, const struct fetc
 static int describe(void *state, const struct fetch_bounds *bounds, struct json_writer *writer,
                     struct problem *problem)
 {
-    AUTO_CLOSE int fd = open_folder(state);
+    const struct folder *folder = state;
+    AUTO_CLOSE int fd = open_folder(folder);
     if (fd < 0)
-        return folder_is_unreadable(state, fd, problem);
-    folder_write_listing(state, fd, bounds, writer);
+        return folder_is_unreadable(folder->source, fd, problem);
+    folder_write_listing(folder->source, fd, bounds, writer);
     return 0;
 }
 
 const struct source_driver folder_driver = {
     .open = open_source,
-    .close = close_source,
+    .close = free,
     .approve = approve,
     .check = check,
     .fetch = fetch,

@@ -20,13 +20,18 @@ static struct json value_named(const struct filling *filling, struct json name)
 static void fill_container(const struct filling *filling, struct json container, struct buf *out)
 {
     const char *separator = "";
+    size_t gaps = 0; /* in a list, where the items after one must keep their places */
     buf_append_byte(out, container.text[0]);
     for (struct json_cursor item = json_cursor(container); json_next(&item);) {
         struct json name = http_body_placeholder(item.value);
         struct json value = name.text ? value_named(filling, name) : item.value;
-        if (!value.text)
+        if (!value.text) {
+            gaps += !item.in_object;
             continue;
+        }
         buf_append_text(out, separator);
+        for (; gaps > 0; gaps--)
+            buf_append_text(out, "null,");
         separator = ",";
         if (item.in_object) {
             buf_append(out, item.key.text, item.key.len);

@@ -103,8 +103,10 @@ static int follow_redirect(struct attempts *attempts)
     if (++attempts->redirects > REDIRECTS_MAX)
         return problem_set(problem, PROBLEM_SOURCE_FAILED, "The source '%s' redirected more than %d times.",
                            source->name, REDIRECTS_MAX);
-    bool becomes_get = head->status == 303 ? strcmp(call->method, "HEAD") != 0
-                                           : head->status <= 302 && strcmp(call->method, "POST") == 0;
+    /* A search that lost its body would get the answer to another question. */
+    bool is_writing_post = strcmp(call->method, "POST") == 0 && !call->is_repeatable;
+    bool becomes_get =
+        head->status == 303 ? strcmp(call->method, "HEAD") != 0 : head->status <= 302 && is_writing_post;
     if (becomes_get) {
         call->method = "GET";
         call->body = NULL;
@@ -143,6 +145,10 @@ static int await_retry(struct attempts *attempts)
     if (problem->code != PROBLEM_SOURCE_FAILED || !may_pass)
         return PROBLEM;
 
+    if (attempts->reached_endpoint && !attempts->call->is_repeatable)
+        return problem_hint(
+            problem, "This request writes, and may have been carried out. Check before you repeat it.");
+
     uint64_t asked_ms = retry_after_ms(head->retry_after, head->date, timestamp_now_ms());
     if (asked_ms > 0) {
         problem->retry_after_s = (unsigned)((asked_ms - 1) / MS_PER_SECOND + 1);
@@ -152,8 +158,7 @@ static int await_retry(struct attempts *attempts)
     uint64_t wait_ms =
         head->failure == TRANSFER_FAILURE_DROPPED ? 0 : retry_backoff_ms(attempts->retries, clock_now_ns());
     uint64_t resume_ns = clock_deadline_ns(asked_ms > wait_ms ? asked_ms : wait_ms);
-    if ((attempts->reached_endpoint && !attempts->call->is_repeatable) ||
-        attempts->retries == attempts->order.source->http.retries || resume_ns >= bounds->deadline_ns)
+    if (attempts->retries == attempts->order.source->http.retries || resume_ns >= bounds->deadline_ns)
         return PROBLEM;
     attempts->retries++;
     return wait_for(-1, 0, bounds->cancel_fd, resume_ns) == -ETIMEDOUT

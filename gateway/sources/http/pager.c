@@ -106,6 +106,9 @@ static int call_by_url(const struct pager *pager, const struct page_reply *reply
         return problem_set(problem, PROBLEM_DENIED,
                            "The source '%s' named a next page that is not within its base_url.",
                            page->source->name);
+    /* "read_only" vouches for a POST to the endpoint's own path alone. */
+    if (strcmp(out->method, "POST") == 0 && !url_has_same_path(out->url, reply->call->url))
+        return page_fault(page, problem, "names a next page on another path, where a POST might write");
     if (pager->is_marked && !policy_is_wholly_cleared(page->source) && !stays_cleared(pager, out->url))
         return problem_set(
             problem, PROBLEM_FLOW_DENIED,

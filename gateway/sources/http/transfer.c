@@ -258,7 +258,8 @@ static bool set_method(struct transfer *transfer)
 {
     const struct endpoint_call *call = transfer->call;
     /* When a connection that was used before dies, libcurl sends the request again without a word. */
-    if (!call->is_repeatable && !(SET(FRESH_CONNECT, 1L) && SET(FORBID_REUSE, 1L)))
+    bool may_repeat = call->is_repeatable && transfer->order->source->http.retries > 0;
+    if (!may_repeat && !(SET(FRESH_CONNECT, 1L) && SET(FORBID_REUSE, 1L)))
         return false;
     if (strcmp(call->method, "GET") == 0)
         return true;
