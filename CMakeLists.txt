@@ -54,7 +54,7 @@ set(SLUIS_LIBEXEC ${PROJECT_BINARY_DIR}/libexec/sluis)
 function(sluis_sanitize target)
   if(SLUIS_SANITIZE)
     target_compile_options(${target} PUBLIC
-      -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+      -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -Og -g1)
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
 endfunction()
