@@ -44,7 +44,7 @@ enum evaluator_frame {
     EVALUATOR_RESULT, /* a piece of the result's JSON */
     EVALUATOR_ERROR,  /* JSON: type, message, line, traceback, hint */
     EVALUATOR_FIGURE, /* a piece of a PNG; an empty one ends it */
-    EVALUATOR_EXITED, /* struct evaluator_exit; the job's processes are killed, and only files follow */
+    EVALUATOR_EXITED, /* struct evaluator_exit; the job's processes run no more, and only files follow */
     EVALUATOR_FILE,   /* starts a file: its path beneath /workspace */
     EVALUATOR_FILE_DATA,
     EVALUATOR_FILES_CUT, /* a file was left out */

@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 
 enum {
-    READ_BYTES = 128 * 1024
+    READ_BYTES = 128 * 1024,
+    SHORTEST_ENTRY_BYTES = 24 /* of getdents64, as those of "." and ".." are */
 };
 
 struct collection {
@@ -95,8 +96,18 @@ static int collect_folder(struct collection *collection, int folder_fd, unsigned
     return r;
 }
 
+bool collect_has_files(void)
+{
+    char listing[512];
+    AUTO_CLOSE int fd = open(".", O_RDONLY | O_DIRECTORY);
+    ssize_t len = fd < 0 ? -1 : getdents64(fd, listing, sizeof listing);
+    return len != 2 * SHORTEST_ENTRY_BYTES;
+}
+
 int collect_files(struct supervisor *supervisor)
 {
+    if (supervisor->job_lingers)
+        return 0;
     struct stat workspace = {0};
     struct collection collection = {.supervisor = supervisor,
                                     .path = buf_with_limit(EVALUATOR_MAX_PATH),

@@ -11,7 +11,8 @@
 #include <sys/signalfd.h>
 
 enum {
-    FLUSH_BYTES = 64 * 1024
+    FLUSH_BYTES = 64 * 1024,
+    LINGER_US = 5000 /* the gateway usually kills the evaluator sooner */
 };
 
 int supervisor_flush(struct supervisor *supervisor)
@@ -131,5 +132,7 @@ int main(int argc, char **argv)
     do
         take_steps(&supervisor, steps_of_a_run, ARRAY_LEN(steps_of_a_run));
     while (supervisor.job_is_parked);
+    if (supervisor.job_lingers)
+        usleep(LINGER_US);
     return 0;
 }

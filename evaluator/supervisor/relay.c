@@ -216,9 +216,12 @@ int relay_job(struct supervisor *supervisor)
 
     supervisor->job_is_parked = r >= 0 && is_kept(supervisor) && relay.job_said_exit &&
                                 relay.exit.ending == ENDED_BY_EXIT && park_job(supervisor);
+    /* Tearing the job down would take a core from the reply, so that waits unless there are files to read. */
+    supervisor->job_lingers = r >= 0 && !is_kept(supervisor) && relay.job_said_exit &&
+                              relay.exit.ending == ENDED_BY_EXIT && !collect_has_files();
     /* From pid 1 this reaches every other process of the evaluator, and none beyond it. */
     if (!supervisor->job_is_parked)
-        kill(-1, SIGKILL);
+        kill(-1, supervisor->job_lingers ? SIGSTOP : SIGKILL);
     if (r >= 0)
         r = read_what_is_left(&relay);
     return r < 0 ? r : supervisor_send(supervisor, EVALUATOR_EXITED, &relay.exit, sizeof relay.exit);

@@ -14,6 +14,8 @@ struct supervisor {
     struct buf to_gateway;
     struct evaluator_start start;
     bool job_is_parked;
+    bool job_lingers; /* its last run is over and left no files, so it is only stopped until the evaluator
+                         ends */
 };
 
 /* Queues a frame for the gateway. The queue is sent when it is large, and by supervisor_flush. */
@@ -24,7 +26,7 @@ MUST_CHECK int supervisor_flush(struct supervisor *supervisor);
 /* Writes the files that the gateway sends, up to EVALUATOR_START. */
 MUST_CHECK int bundle_receive(struct supervisor *supervisor);
 
-/* Starts the job and passes on what it says. When it ends, kills or parks it, kills all else, and queues
+/* Starts the job and passes on what it says. When it ends, kills, stops or parks it and all else, and queues
  * EVALUATOR_EXITED. */
 MUST_CHECK int relay_job(struct supervisor *supervisor);
 
@@ -44,6 +46,9 @@ bool watch_is_needed(const struct evaluator_watch *watch);
 
 /* Gives 1 with the limit that the job has passed, 0, or a negative errno. */
 MUST_CHECK int watch_find_excess(const struct evaluator_watch *watch, enum evaluator_ending *excess);
+
+/* False only if the working directory is surely empty. */
+bool collect_has_files(void);
 
 /* Queues the regular files beneath the working directory. */
 MUST_CHECK int collect_files(struct supervisor *supervisor);

@@ -13,11 +13,28 @@ enum backend_use {
     BACKEND_FOR_ONE_RUN /* prepares nothing ahead */
 };
 
-/* The limits that are fixed when an evaluator is made. */
+/* The warm interpreters that evaluators are forked from. Any of them runs any code; only the speed differs.
+ */
+enum template_kind {
+    TEMPLATE_USUAL,  /* has imported `preload` */
+    TEMPLATE_LIGHT,  /* has only a few standard modules, and so is quicker to fork and to tear down */
+    TEMPLATE_CHARTS, /* has also imported pyplot */
+    TEMPLATE_KINDS
+};
+
+/* What the choice of a template goes by. */
+struct job_outline {
+    const char *code;
+    size_t code_len;
+    bool is_python, has_inputs;
+};
+
+/* What is fixed when an evaluator is made. */
 struct evaluator_shape {
     uint64_t cpus, processes, scratch_mb;
     uint64_t most_memory_mb,
         bundle_mb; /* the most that a request can ask for, and that its bundle can take */
+    enum template_kind template;
 };
 
 /* One confined container that waits for its bundle. Each backend has its own struct that starts with this. */
@@ -27,6 +44,7 @@ struct evaluator {
     int stream_fd;
     struct frame_reader stream;
     struct evaluator_watch watch; /* what the supervisor has to watch for this backend */
+    bool has_finished;            /* its run came to a regular end */
     struct evaluator *next;       /* in the pool's lists */
 };
 
@@ -42,15 +60,18 @@ MUST_CHECK int backend_start(const struct policy *policy, const char *state_fold
 /* Call it when no run is left. Leaves no process or cgroup behind. */
 void backend_stop(struct backend *backend);
 
-/* An evaluator that no code has run in, from the pool or made now. */
-MUST_CHECK int backend_take(struct backend *backend, const struct key *key, struct evaluator **out,
-                            struct problem *problem);
+/* An evaluator that no code has run in, from the pool or made now. `job` is NULL if more code may follow. */
+MUST_CHECK int backend_take(struct backend *backend, const struct key *key, const struct job_outline *job,
+                            struct evaluator **out, struct problem *problem);
 
-/* Kills the evaluator at once, and clears up after it off the caller's path. */
+/* Kills the evaluator, at once unless it has finished, and clears up after it off the caller's path. */
 void backend_discard(struct backend *backend, struct evaluator *evaluator);
 
 /* Whether the last attempt to make an evaluator worked. */
 bool backend_is_ready(struct backend *backend);
+
+/* How many evaluators of this kind wait in the pool. */
+size_t backend_ready_count(struct backend *backend, enum template_kind kind);
 
 /* Adds backend, isolation, python and packages to an open object. */
 void backend_describe(struct backend *backend, struct json_writer *writer);

@@ -16,6 +16,9 @@ struct backend_driver {
     /* How many evaluators can exist at once. NULL if there is no such limit. */
     uint64_t (*capacity)(void *state);
 
+    /* NULL if it has only the usual template. */
+    enum template_kind (*choose_template)(void *state, const struct job_outline *job);
+
     /* Gives an evaluator with its stream_fd set, on which EVALUATOR_READY is still to come. */
     int (*make)(void *state, const struct evaluator_shape *shape, struct evaluator **out,
                 struct problem *problem);
@@ -36,6 +39,12 @@ struct backend_driver {
 
 extern const struct backend_driver native_driver;
 extern const struct backend_driver docker_driver;
+
+/* Returns once the evaluator has said that it is ready. */
+MUST_CHECK int evaluator_make(const struct backend_driver *driver, void *state,
+                              const struct evaluator_shape *shape, struct evaluator **out,
+                              struct problem *problem);
+void evaluator_destroy(struct evaluator *evaluator);
 
 /* The layers that not every evaluator has. */
 struct isolation {

@@ -89,6 +89,7 @@ void pipeline_tick(struct pipeline *pipeline)
     sessions_sweep(pipeline);
     input_cache_expire(pipeline->cache);
     apply_retention(pipeline);
+    database_tidy(pipeline->audit);
 }
 
 int pipeline_conceal(int result, struct problem *problem)
@@ -162,7 +163,9 @@ static int fetch(struct pipeline *pipeline, struct run *run, struct problem *pro
 static int compute_once(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
     struct evaluator *evaluator = NULL;
-    if (backend_take(pipeline->backend, run->key, &evaluator, problem) < 0)
+    const struct job_outline job = {run->request.code, run->request.code_len,
+                                    run->request.language == LANGUAGE_PYTHON, run->request.input_count > 0};
+    if (backend_take(pipeline->backend, run->key, &job, &evaluator, problem) < 0)
         return PROBLEM;
     AUTO(bundle_free) struct bundle bundle = {0};
     bundle_take_inputs(&bundle, run);
@@ -170,6 +173,7 @@ static int compute_once(struct pipeline *pipeline, struct run *run, struct probl
                         &(struct bundle_extras){.lint = &pipeline->policy->evaluator.lint}, problem);
     if (r == 0)
         r = run_follow(run, evaluator, problem);
+    evaluator->has_finished = r == 0 && run->output.phase == OUTPUT_DONE;
     backend_discard(pipeline->backend, evaluator);
     return r;
 }

@@ -10,13 +10,16 @@
 
 enum {
     BUSY_TIMEOUT_MS = 5000,
-    MOST_STATEMENTS = 48
+    MOST_STATEMENTS = 48,
+    /* Past this a commit does the checkpoint after all. */
+    MOST_JOURNAL_PAGES = 8000
 };
 
 struct database {
     const struct database_format *format;
     char path[PATH_MAX];
     sqlite3 *connection;
+    sqlite3 *for_checkpoints; /* opened on first use */
     pthread_mutex_t lock;
     struct {
         const char *sql;
@@ -124,8 +127,33 @@ void database_close(struct database *database)
         return;
     for (size_t i = 0; i < MOST_STATEMENTS; i++)
         sqlite3_finalize(database->statements[i].compiled);
+    sqlite3_close(database->for_checkpoints);
     sqlite3_close(database->connection);
     free(database);
+}
+
+static bool prepare_checkpoints(struct database *database)
+{
+    int version = 0;
+    if (sqlite3_open_v2(database->path, &database->for_checkpoints, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK ||
+        read_version(database->for_checkpoints, &version) != SQLITE_OK) {
+        sqlite3_close(database->for_checkpoints);
+        database->for_checkpoints = NULL;
+        return false;
+    }
+    pthread_mutex_lock(&database->lock);
+    sqlite3_wal_autocheckpoint(database->connection, MOST_JOURNAL_PAGES);
+    pthread_mutex_unlock(&database->lock);
+    return true;
+}
+
+void database_tidy(struct database *database)
+{
+    if (!database->for_checkpoints && !prepare_checkpoints(database))
+        return;
+    /* The journal starts over only if nothing was added during a checkpoint, and a second one is short. */
+    for (int i = 0; i < 2; i++)
+        sqlite3_wal_checkpoint_v2(database->for_checkpoints, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
 }
 
 bool database_scrub(struct database *database)

@@ -27,6 +27,10 @@ MUST_CHECK int database_open(const char *state_folder, const struct database_for
                              enum database_access access, struct database **out, struct problem *problem);
 void database_close(struct database *database);
 
+/* Syncs what was committed, so that no request has to wait for that. Call it every second or so, from one
+ * thread. */
+void database_tidy(struct database *database);
+
 /* Empties the journal, which may still hold what was deleted. False if another process is in the way. */
 bool database_scrub(struct database *database);
 

@@ -17,4 +17,4 @@ if __name__ == "__main__":
     template.prepare(template.parse_arguments(arguments))
     gc.freeze()
     os.chdir(layout.WORKSPACE)
-    Job(Channel(int(fd))).serve(rehearse=True)
+    Job(Channel(int(fd))).serve()

@@ -17,7 +17,7 @@ def main() -> NoReturn:
     options = template.parse_arguments(sys.argv[1:])
     info = json.loads(template.describe(template.prepare(options), packages.installed()))
     info |= {"interpreter_bytes": _own_memory_bytes(), "landlock": _kernel_has_landlock()}
-    Job(Channel(layout.CHANNEL_FD)).serve(rehearse=False, greeting=json.dumps(info).encode())
+    Job(Channel(layout.CHANNEL_FD)).serve(greeting=json.dumps(info).encode())
 
 
 def _kernel_has_landlock() -> bool:

@@ -11,14 +11,15 @@ from collections.abc import Callable
 from types import FrameType
 from typing import NoReturn
 
-from sluis import environment, errors, figures, hints, layout, rehearsal, results, script, session, shutdown
+from sluis import environment, errors, figures, hints, layout, pages, results, script, session, shutdown
 from sluis.channel import HAS_OPTIONS, IS_KEPT, Channel
 from sluis.failures import RunError
 from sluis.options import RunOptions
 
-# Rehearsing pandas costs several times what the fork did. An evaluator that has waited this long belongs to
-# a pool with time to spare; under load, scripts arrive sooner and no time goes to it.
-_IDLE_SECONDS = 0.05
+# Taking the page faults ahead costs more than most scripts would spend on them. An evaluator that has waited
+# this long belongs to a pool with time to spare; under load, scripts arrive sooner and no time goes to it.
+_IDLE_SECONDS = 0.02
+_LINGER_SECONDS = 0.005
 
 
 class Job:
@@ -31,17 +32,21 @@ class Job:
         self._can_be_interrupted = False
         self._options: RunOptions | None = None
 
-    def serve(self, rehearse: bool, greeting: bytes = b"") -> NoReturn:
+    def serve(self, greeting: bytes = b"") -> NoReturn:
         """Never returns to the template's code, whatever goes wrong."""
         try:
-            self._get_ready(rehearse, greeting)
+            self._get_ready(greeting)
             while (flags := self._channel.wait_for_start()) is not None:
                 self._flags = flags
                 if flags & IS_KEPT:
                     self._run_in_session()
                 else:
                     self._run_once()
-                if not flags & IS_KEPT or not self._channel.is_ours():
+                if not self._channel.is_ours():
+                    break
+                if not flags & IS_KEPT:
+                    # Exiting would take a core from the reply. The supervisor ends this process soon.
+                    self._channel.is_readable(_LINGER_SECONDS)
                     break
         except BaseException as error:
             self._exit_code = 1
@@ -50,19 +55,19 @@ class Job:
         finally:
             os._exit(self._exit_code)
 
-    def _get_ready(self, rehearse: bool, greeting: bytes) -> None:
+    def _get_ready(self, greeting: bytes) -> None:
         environment.prepare_job()
         figures.send_through(self._channel)
         signal.signal(signal.SIGXCPU, self._on_deadline)
-        if rehearse:
-            rehearsal.short_script()
         gc.freeze()
         self._channel.send_ready(greeting)
-        if rehearse and not self._channel.is_readable(_IDLE_SECONDS):
-            for _ in rehearsal.dataframe_steps():
-                if self._channel.is_readable(0):
-                    break
-            gc.freeze()
+        if not self._channel.is_readable(_IDLE_SECONDS):
+            pages.take_faults(self._has_script_arrived)
+
+    def _has_script_arrived(self) -> bool:
+        # Whatever else wants this core goes first.
+        os.sched_yield()
+        return self._channel.is_readable(0)
 
     def _run_once(self) -> None:
         self._attempt(self._run_script)

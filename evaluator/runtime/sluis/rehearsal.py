@@ -1,7 +1,7 @@
 """Does on throwaway data what most scripts do first, so that they find it quick.
 
-In the template, this triggers lazy imports and fills caches for all jobs. In a waiting job, it takes the
-copy-on-write faults that the script would otherwise wait for.
+In the template, this triggers lazy imports and fills caches for all jobs. In a fork of it, it shows which
+pages a job is likely to need.
 """
 
 import gc
@@ -10,13 +10,30 @@ import os
 import struct
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from sluis import errors, results, script, shutdown, table
 
+_ROWS = 600
 _SHORT_SCRIPT = b"values = [n * 0.5 for n in range(2)]\nprint(end='', flush=True)\n{'total': sum(values)}\n"
 
 
-def short_script() -> None:
+def stages() -> Iterator[None]:
+    """Pauses after each kind of work. The commonest comes first."""
+    _short_script()
+    yield
+    if "pandas" in sys.modules:
+        for work in (_grouping, _reshaping, _texts_and_dates):
+            work(sys.modules["pandas"])
+            yield
+    _failure()
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        _chart(sys.modules["matplotlib.pyplot"])
+        yield
+
+
+def _short_script() -> None:
     namespace: dict[str, object] = {}
     script.read(os.devnull)
     script.run(_SHORT_SCRIPT, namespace)
@@ -28,47 +45,69 @@ def short_script() -> None:
     shutdown.flush_output()
 
 
-def failure() -> None:
+def _failure() -> None:
     try:
         script.run(b"{}[0]", {})
     except KeyError as error:
         errors.describe_exception(error)
 
 
-def dataframe_steps() -> Iterator[None]:
-    """Pauses after each short step, so that a job can stop rehearsing when its script arrives."""
-    if "pandas" not in sys.modules:
-        return
+def _sample_frame(pd: Any) -> Any:
+    return pd.DataFrame(
+        {
+            "label": [f"item {n % 5}" for n in range(_ROWS)],
+            "group": [n % 3 for n in range(_ROWS)],
+            "count": range(_ROWS),
+            "share": [n / 8 for n in range(_ROWS)],
+        }
+    )
+
+
+def _grouping(pd: Any) -> None:
     from sluis import dataframes
 
-    pd = sys.modules["pandas"]
-    frame = dataframes.from_table(table.parse(memoryview(_sample_table())))
-    yield
-    pd.DataFrame({"label": ["a", "b"], "count": range(2), "share": [0.5, 1.5]})
-    yield
-    totals = frame.groupby("label")["share"].sum()
-    yield
-    results.encode(totals.sort_values())
-    yield
-    results.encode(frame[frame["count"] > 0])
-    yield
-    (frame["share"] * frame["count"]).mean()
+    dataframes.from_table(table.parse(memoryview(_sample_table())))
+    frame = _sample_frame(pd)
+    results.encode(frame.groupby("label")["share"].sum().sort_values())
+    results.encode(frame.groupby("group").share.mean().max())
+    results.encode(frame[frame["count"] > 0].head(3))
+    (frame["share"] * frame["count"]).round(2).mean()
 
 
-def rarer_dataframe_work() -> None:
-    """For the template alone: these import modules on first use, but too few scripts need their pages."""
+def _reshaping(pd: Any) -> None:
+    frame = _sample_frame(pd)
+    totals = frame.groupby(["label", "group"], as_index=False).agg(total=("count", "sum"))
+    joined = frame.merge(totals, on=["label", "group"]).merge(frame[["count"]], on="count", how="left")
+    pivot = joined.pivot_table(index="group", columns="label", values="share", aggfunc="sum", fill_value=0)
+    pd.concat([pivot, pivot]).sort_index().loc[0].iloc[0].to_dict()
+    repr(frame.sort_values("share").drop_duplicates("label").describe())
+
+
+def _texts_and_dates(pd: Any) -> None:
+    from sluis import cell_types, csv_frames  # noqa: F401
+
+    cell_types.is_number("1")
+    frame = pd.read_csv(io.StringIO("day,label,share\n2024-01-31,a b,0.5\n2024-02-29,b c,\n"))
+    labels = frame["label"].str.strip().str.upper().str.replace(" ", "-")
+    repr(labels[labels.str.contains("B")].str.split("-").str[0].value_counts())
+    frame["day"] = pd.to_datetime(frame["day"]) + pd.Timedelta(days=1)
+    frame["month"] = frame["day"].dt.strftime("%Y-%m")
+    frame.groupby(frame["day"].dt.month).share.sum()
+    frame.set_index("day").share.resample("W").sum().fillna(0).to_csv()
+    results.encode(frame)
+
+
+def _chart(pyplot: Any) -> None:
+    figure, axes = pyplot.subplots()
     if pd := sys.modules.get("pandas"):
-        from sluis import cell_types, csv_frames  # noqa: F401
-
-        cell_types.is_number("1")
-        frame = pd.read_csv(io.StringIO("day,label,share\n2024-01-31,a,0.5\n2024-02-29,b,\n"))
-        frame["day"] = pd.to_datetime(frame["day"])
-        frame["month"] = frame["day"].dt.strftime("%Y-%m")
-        joined = frame.merge(frame[["label"]], on="label")
-        joined.pivot_table(index="month", columns="label", values="share", aggfunc="sum").to_csv()
-        repr(frame[["share"]].describe())
-        repr(frame["label"].str.upper().value_counts())
-        results.encode(frame)
+        pd.Series([1, 2], index=["a", "b"], name="share").plot.bar(ax=axes)
+    axes.plot([0, 1], [0.5, 1.5], label="trend")
+    axes.set(title="Title", xlabel="x")
+    axes.legend()
+    figure.canvas.print_figure(io.BytesIO(), format="png")
+    pyplot.close(figure)
+    # A job would share the open font files, and their offsets, with every other.
+    sys.modules["matplotlib.font_manager"]._get_font.cache_clear()
 
 
 def _sample_table() -> bytes:

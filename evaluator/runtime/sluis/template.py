@@ -9,9 +9,10 @@ import os
 import platform
 import sys
 import threading
+from collections.abc import Iterator
 from typing import NoReturn
 
-from sluis import environment, fonts, layout, packages, rehearsal
+from sluis import environment, fonts, layout, packages, pages, rehearsal
 from sluis.channel import Channel
 from sluis.job import Job
 
@@ -22,20 +23,31 @@ _THREAD_EXIT_SECONDS = 1
 def main() -> NoReturn:
     options = parse_arguments(sys.argv[1:])
     preloaded = prepare(options)
-    info = describe(preloaded, packages.installed())
-    if not options.one_run:
+    info = describe(preloaded, {} if options.light or options.charts else packages.installed())
+    if not options.one_run and not options.light:
         fonts.start_building_cache()
+    if not options.one_run:
+        gc.unfreeze()
         gc.collect()
     # A collection in a job would otherwise write to, and so copy, every page that holds an object.
     gc.freeze()
+    if not options.one_run:
+        pages.learn(_as_a_job_would)
     if ctypes.PyDLL(layout.FORK_LIBRARY).sluis_serve(info) != 0:
         sys.exit("sluis: the template could not start its fork server")
-    Job(Channel(layout.CHANNEL_FD)).serve(rehearse=not options.one_run)
+    Job(Channel(layout.CHANNEL_FD)).serve()
+
+
+def _as_a_job_would() -> Iterator[None]:
+    environment.prepare_job()
+    yield from rehearsal.stages()
 
 
 def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="sluis.template", description=__doc__)
     parser.add_argument("--one-run", action="store_true", help="skip what pays off only over many jobs")
+    parser.add_argument("--light", action="store_true", help="for jobs that import only the standard library")
+    parser.add_argument("--charts", action="store_true", help="for jobs that draw")
     parser.add_argument("--preload", action="append", default=[], metavar="MODULE")
     parser.add_argument("--preload-if-installed", action="append", default=[], metavar="MODULE")
     return parser.parse_args(arguments)
@@ -47,13 +59,12 @@ def prepare(options: argparse.Namespace) -> list[str]:
     if sys.path[0] == os.getcwd():
         del sys.path[0]
     environment.prepare_interpreter()
-    preloaded = _preload(options.preload, options.preload_if_installed)
+    preloaded = _preload(
+        options.preload, options.preload_if_installed + ["matplotlib.pyplot"] * options.charts
+    )
     _wait_for_threads()
     if not options.one_run:
-        rehearsal.short_script()
-        rehearsal.failure()
-        list(rehearsal.dataframe_steps())
-        rehearsal.rarer_dataframe_work()
+        list(rehearsal.stages())
     # Only now, since the limit comes with a job, and libraries count processors while they load.
     environment.follow_cpu_limit()
     sys.stdout.flush()

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/landlock.h"
 #include "gateway/backends/cgroups/cgroup.h"
+#include "gateway/backends/native/choice.h"
 #include "gateway/backends/native/template.h"
 #include "gateway/backends/native/watchdog.h"
 #include "gateway/base/log.h"
@@ -27,8 +28,9 @@ struct native {
     struct view view;
     struct cgroup_tree *cgroups;
 
-    pthread_mutex_t lock; /* of the template */
-    struct template template;
+    /* Each but the usual one starts with the first order for it. */
+    struct template templates[TEMPLATE_KINDS];
+    pthread_mutex_t locks[TEMPLATE_KINDS];
 };
 
 struct native_evaluator {
@@ -78,7 +80,8 @@ static int settle_for_soft_limits(const struct native *native, struct problem *p
 static void stop(void *state)
 {
     struct native *native = state;
-    template_free(&native->template);
+    for (size_t i = 0; i < TEMPLATE_KINDS; i++)
+        template_free(&native->templates[i]);
     cgroup_tree_close(native->cgroups);
     view_free(&native->view);
     free(native);
@@ -90,10 +93,11 @@ static int start(const struct policy *policy, const char *state_folder, enum bac
     struct native *native = malloc(sizeof *native);
     if (!native)
         return problem_no_memory(problem);
-    *native = (struct native){.policy = &policy->evaluator,
-                              .use = use,
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .template = template_stopped()};
+    *native = (struct native){.policy = &policy->evaluator, .use = use};
+    for (enum template_kind kind = 0; kind < TEMPLATE_KINDS; kind++) {
+        native->templates[kind] = template_stopped(kind);
+        pthread_mutex_init(&native->locks[kind], NULL);
+    }
     int r = view_build(policy, state_folder, &native->view, problem);
     /* Before the template, since on cgroup v2 the gateway may have to move, and must be alone to do so. */
     if (r == 0)
@@ -101,7 +105,7 @@ static int start(const struct policy *policy, const char *state_folder, enum bac
     if (r == 0)
         r = settle_for_soft_limits(native, problem);
     if (r == 0)
-        r = template_start(&native->template, &native->view, native->policy, use, problem);
+        r = template_start(&native->templates[TEMPLATE_USUAL], &native->view, native->policy, use, problem);
     if (r < 0)
         stop(native);
     else
@@ -119,9 +123,15 @@ static void describe(void *state, struct json_writer *writer)
         .processes_are_soft = !cgroup_tree_has(native->cgroups, CONTROLLER_PIDS),
         .cpus_are_soft = !cgroup_tree_has(native->cgroups, CONTROLLER_CPU)};
     backend_describe_isolation(&isolation, writer);
-    pthread_mutex_lock(&native->lock);
-    backend_describe_interpreter(native->template.hello, writer);
-    pthread_mutex_unlock(&native->lock);
+    pthread_mutex_lock(&native->locks[TEMPLATE_USUAL]);
+    backend_describe_interpreter(native->templates[TEMPLATE_USUAL].hello, writer);
+    pthread_mutex_unlock(&native->locks[TEMPLATE_USUAL]);
+}
+
+static enum template_kind choose_template(void *state, const struct job_outline *job)
+{
+    const struct native *native = state;
+    return choose_template_for(job, &native->policy->preload);
 }
 
 static void kill_evaluator(struct evaluator *base)
@@ -149,17 +159,18 @@ static int cannot(struct problem *problem, const char *what, int error)
 }
 
 /* With the lock held. Gives the evaluator's pidfd. */
-static int order_evaluator(struct native *native, const struct evaluator_order *order, const int *fds,
-                           size_t fd_count, struct problem *problem)
+static int order_evaluator(struct native *native, struct template *template,
+                           const struct evaluator_order *order, const int *fds, size_t fd_count,
+                           struct problem *problem)
 {
-    int pidfd = template_order(&native->template, order, fds, fd_count);
+    int pidfd = template_order(template, order, fds, fd_count);
     if (pidfd == -EPIPE) {
-        if (native->template.launcher.pid)
+        if (template->launcher.pid)
             log_line("the evaluator's template has died; starting a new one");
-        template_stop(&native->template);
-        if (template_start(&native->template, &native->view, native->policy, native->use, problem) < 0)
+        template_stop(template);
+        if (template_start(template, &native->view, native->policy, native->use, problem) < 0)
             return PROBLEM;
-        pidfd = template_order(&native->template, order, fds, fd_count);
+        pidfd = template_order(template, order, fds, fd_count);
     }
     return pidfd < 0 ? cannot(problem, "clone an evaluator into new namespaces", pidfd) : pidfd;
 }
@@ -182,9 +193,10 @@ static int clone_evaluator(struct native *native, const struct evaluator_shape *
                                         cgroup_tree_has(native->cgroups, CONTROLLER_PIDS) ? 0 : processes};
     int fds[1 + CONTROLLER_COUNT] = {ends[1]};
     size_t fd_count = 1 + cgroup_move_join_fds(&evaluator->cgroup, fds + 1);
-    pthread_mutex_lock(&native->lock);
-    evaluator->pidfd = order_evaluator(native, &order, fds, fd_count, problem);
-    pthread_mutex_unlock(&native->lock);
+    pthread_mutex_lock(&native->locks[shape->template]);
+    evaluator->pidfd =
+        order_evaluator(native, &native->templates[shape->template], &order, fds, fd_count, problem);
+    pthread_mutex_unlock(&native->locks[shape->template]);
     for (size_t i = 0; i < fd_count; i++)
         close(fds[i]);
     return evaluator->pidfd < 0 ? PROBLEM : 0;
@@ -232,6 +244,7 @@ const struct backend_driver native_driver = {
     .start = start,
     .stop = stop,
     .describe = describe,
+    .choose_template = choose_template,
     .make = make,
     .limit_memory = limit_memory,
     .ran_out_of_memory = ran_out_of_memory,

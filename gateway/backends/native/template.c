@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "gateway/backends/driver.h"
+#include "gateway/backends/native/choice.h"
 #include "gateway/base/wait.h"
 
 #include <ctype.h>
@@ -18,10 +19,13 @@ enum {
     LOG_TAIL_BYTES = 700
 };
 
-struct template template_stopped(void)
+struct template template_stopped(enum template_kind kind)
 {
-    return (struct template){
-        .control_fd = -1, .lifeline_fd = -1, .log_fd = -1, .hello_text = buf_with_limit(TEMPLATE_HELLO_MAX)};
+    return (struct template){.kind = kind,
+                             .control_fd = -1,
+                             .lifeline_fd = -1,
+                             .log_fd = -1,
+                             .hello_text = buf_with_limit(TEMPLATE_HELLO_MAX)};
 }
 
 static void add_argument(void *argv, const char *argument)
@@ -30,7 +34,7 @@ static void add_argument(void *argv, const char *argument)
 }
 
 static int build_command(struct buf *argv, const char *launcher, const struct view *view,
-                         const struct evaluator_policy *policy, enum backend_use use)
+                         const struct evaluator_policy *policy, enum backend_use use, enum template_kind kind)
 {
     static const char *const flags[] = {
         [VIEW_BIND] = "--bind", [VIEW_COPY] = "--copy", [VIEW_LINK] = "--link"};
@@ -45,7 +49,14 @@ static int build_command(struct buf *argv, const char *launcher, const struct vi
         add_argument(argv, entries[i].inside);
     }
     buf_append(argv, python, sizeof python);
-    backend_list_python_options(policy, use, add_argument, argv);
+    if (kind != TEMPLATE_USUAL)
+        add_argument(argv, kind == TEMPLATE_LIGHT ? "--light" : "--charts");
+    for (size_t i = 0; kind == TEMPLATE_LIGHT && choice_light_modules[i]; i++) {
+        add_argument(argv, "--preload");
+        add_argument(argv, choice_light_modules[i]);
+    }
+    if (kind != TEMPLATE_LIGHT)
+        backend_list_python_options(policy, use, add_argument, argv);
     add_argument(argv, NULL);
     return argv->error;
 }
@@ -113,7 +124,7 @@ int template_start(struct template *template, const struct view *view, const str
     AUTO_BUF struct buf argv = buf_with_limit(MEGABYTE);
     int r = child_libexec_path("sluis-evaluator", launcher);
     if (r == 0)
-        r = build_command(&argv, launcher, view, policy, use);
+        r = build_command(&argv, launcher, view, policy, use, template->kind);
     if (r == 0)
         r = launch(template, (const char *const *)(void *)argv.data);
     if (r == 0)

@@ -9,13 +9,14 @@
 
 struct template
 {
+    enum template_kind kind;
     struct child launcher;
     int control_fd, lifeline_fd, log_fd;
     struct buf hello_text;
     struct json hello; /* python, preloaded, packages; kept when the template stops */
 };
 
-struct template template_stopped(void);
+struct template template_stopped(enum template_kind kind);
 
 /* Returns once the interpreter has imported `preload`. */
 MUST_CHECK int template_start(struct template *template, const struct view *view,

@@ -248,7 +248,7 @@ int session_turn_compute(struct session_turn *turn, struct problem *problem)
     memory->owes_variables_lost |= run->session.keeps_variables && is_new && memory->runs > 0;
     run->session.variables_lost = memory->owes_variables_lost;
     run->session.inputs_lost = memory->owes_inputs_lost;
-    if (is_new && backend_take(cache->backend, run->key, &memory->evaluator, problem) < 0)
+    if (is_new && backend_take(cache->backend, run->key, NULL, &memory->evaluator, problem) < 0)
         return PROBLEM;
     int r = count_run(turn, problem);
     if (r < 0 && !is_new)

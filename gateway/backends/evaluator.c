@@ -1,0 +1,78 @@
+/* One evaluator, from its making to its end, whichever backend it is of. */
+#include "gateway/backends/driver.h"
+
+#include "common/clock.h"
+#include "gateway/base/wait.h"
+
+#include <poll.h>
+#include <string.h>
+
+enum {
+    READY_TIMEOUT_MS = 90000
+};
+
+void evaluator_destroy(struct evaluator *evaluator)
+{
+    evaluator->driver->kill(evaluator);
+    close_fd(&evaluator->stream_fd);
+    frame_reader_free(&evaluator->stream);
+    evaluator->driver->destroy(evaluator);
+}
+
+static int await_ready(void *state, struct evaluator *evaluator, struct problem *problem)
+{
+    uint64_t deadline_ns = clock_deadline_ns(READY_TIMEOUT_MS);
+    struct frame frame = {0};
+    int r;
+    while ((r = frame_reader_next(&evaluator->stream, &frame)) == 0) {
+        r = wait_for(evaluator->stream_fd, POLLIN, -1, deadline_ns);
+        if (r >= 0)
+            r = frame_reader_fill(&evaluator->stream, evaluator->stream_fd);
+        if (r <= 0)
+            return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "A new evaluator didn't come up: %s.",
+                               r == 0 ? "it ended" : strerror(-r));
+    }
+    if (r > 0 && frame.type == EVALUATOR_READY)
+        return evaluator->driver->greet ? evaluator->driver->greet(state, evaluator, &frame, problem) : 0;
+    return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "A new evaluator failed: %.*s.",
+                       frame.type == EVALUATOR_FAILED ? (int)frame.len : 0, frame.data ? frame.data : "");
+}
+
+int evaluator_make(const struct backend_driver *driver, void *state, const struct evaluator_shape *shape,
+                   struct evaluator **out, struct problem *problem)
+{
+    struct evaluator *evaluator = NULL;
+    int r = driver->make(state, shape, &evaluator, problem);
+    if (r < 0)
+        return r;
+    evaluator->driver = driver;
+    evaluator->shape = *shape;
+    evaluator->stream = frame_reader_new();
+    r = await_ready(state, evaluator, problem);
+    if (r < 0)
+        evaluator_destroy(evaluator);
+    else
+        *out = evaluator;
+    return r;
+}
+
+bool evaluator_has_ended(const struct evaluator *evaluator)
+{
+    return poll(&(struct pollfd){.fd = evaluator->stream_fd, .events = POLLIN}, 1, 0) != 0;
+}
+
+int evaluator_limit_memory(struct evaluator *evaluator, const struct memory_allowance *allowance,
+                           struct problem *problem)
+{
+    return evaluator->driver->limit_memory(evaluator, allowance, problem);
+}
+
+int evaluator_ran_out_of_memory(struct evaluator *evaluator)
+{
+    return evaluator->driver->ran_out_of_memory ? evaluator->driver->ran_out_of_memory(evaluator) : 0;
+}
+
+int evaluator_died_for_memory(struct evaluator *evaluator, struct problem *problem)
+{
+    return evaluator->driver->died_for_memory ? evaluator->driver->died_for_memory(evaluator, problem) : 0;
+}

@@ -1,0 +1,117 @@
+#include "gateway/backends/pool.h"
+
+#include "gateway/base/log.h"
+
+/* Tells the operator when making evaluators starts and stops failing, but not each time between. */
+static int make_and_report(struct pool *pool, struct evaluator **out, struct problem *problem)
+{
+    int r = evaluator_make(pool->driver, pool->state, &pool->shape, out, problem);
+    bool changed = atomic_exchange(&pool->is_failing, r < 0) != (r < 0);
+    if (r == 0)
+        pool->has_worked = true;
+    if (changed && r < 0)
+        log_problem(problem);
+    else if (changed)
+        log_line("evaluators are available again");
+    return r;
+}
+
+/* Gives the number that are left. */
+static size_t drop_dead(struct pool *pool)
+{
+    struct evaluator_queue dead = {0};
+    pthread_mutex_lock(&pool->lock);
+    for (size_t left = pool->ready.count; left > 0; left--) {
+        struct evaluator *evaluator = queue_pop(&pool->ready);
+        queue_push(evaluator_has_ended(evaluator) ? &dead : &pool->ready, evaluator);
+    }
+    size_t count = pool->ready.count;
+    pthread_mutex_unlock(&pool->lock);
+    for (struct evaluator *evaluator; (evaluator = queue_pop(&dead));)
+        clearer_add(pool->clearer, evaluator);
+    return count;
+}
+
+/* One that only proved that the backend works is kept for the next run, if there is no other. */
+static void keep(struct pool *pool, struct evaluator *evaluator)
+{
+    pthread_mutex_lock(&pool->lock);
+    bool has_room = pool->ready.count < pool->size || pool->ready.count == 0;
+    if (has_room)
+        queue_push(&pool->ready, evaluator);
+    pthread_mutex_unlock(&pool->lock);
+    if (!has_room)
+        clearer_add(pool->clearer, evaluator);
+}
+
+static bool add_one(void *argument)
+{
+    struct pool *pool = argument;
+    struct evaluator *evaluator = NULL;
+    struct problem problem;
+    if (!pool->is_wanted || (drop_dead(pool) >= pool->size && !pool->is_failing) ||
+        make_and_report(pool, &evaluator, &problem) < 0)
+        return false;
+    keep(pool, evaluator);
+    return true;
+}
+
+int pool_prime(struct pool *pool, struct problem *problem)
+{
+    struct evaluator *evaluator = NULL;
+    int r = evaluator_make(pool->driver, pool->state, &pool->shape, &evaluator, problem);
+    pool->is_failing = r < 0;
+    if (r == 0)
+        keep(pool, evaluator);
+    return r;
+}
+
+int pool_start(struct pool *pool, struct problem *problem)
+{
+    return worker_start(&pool->filler, add_one, pool, problem);
+}
+
+void pool_stop(struct pool *pool)
+{
+    worker_stop(&pool->filler);
+    for (struct evaluator *evaluator; (evaluator = queue_pop(&pool->ready));) {
+        pool->driver->kill(evaluator);
+        clearer_add(pool->clearer, evaluator);
+    }
+}
+
+int pool_take(struct pool *pool, struct evaluator **out, struct problem *problem)
+{
+    for (;;) {
+        pthread_mutex_lock(&pool->lock);
+        struct evaluator *evaluator = queue_pop(&pool->ready);
+        bool is_low = pool->ready.count * 2 < pool->size;
+        pthread_mutex_unlock(&pool->lock);
+        /* While plenty are left, the refill waits for the run's end rather than compete with it for a core.
+         */
+        if (is_low)
+            worker_wake_now(&pool->filler);
+        if (!evaluator)
+            return make_and_report(pool, out, problem);
+        if (!evaluator_has_ended(evaluator)) {
+            *out = evaluator;
+            return 0;
+        }
+        clearer_add(pool->clearer, evaluator);
+    }
+}
+
+bool pool_ask_for(struct pool *pool)
+{
+    if (!atomic_exchange(&pool->is_wanted, true))
+        worker_wake_soon(&pool->filler);
+    return pool->has_worked && !pool->is_failing;
+}
+
+size_t pool_ready_count(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    size_t count = pool->ready.count;
+    pthread_mutex_unlock(&pool->lock);
+    return count;
+}

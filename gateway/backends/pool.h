@@ -1,0 +1,36 @@
+/* Evaluators of one shape, made ahead of need. Any thread may call these. */
+#pragma once
+
+#include "gateway/backends/clearer.h"
+#include "gateway/backends/driver.h"
+
+struct pool {
+    /* Set before pool_start. */
+    const struct backend_driver *driver;
+    void *state;
+    struct clearer *clearer;
+    struct evaluator_shape shape;
+    size_t size;
+    atomic_bool is_wanted; /* it stays empty until this is set */
+
+    struct worker filler;
+    atomic_bool is_failing, has_worked;
+    pthread_mutex_t lock;
+    struct evaluator_queue ready;
+};
+
+/* Makes one evaluator now, and keeps it for the next run. */
+MUST_CHECK int pool_prime(struct pool *pool, struct problem *problem);
+
+MUST_CHECK int pool_start(struct pool *pool, struct problem *problem);
+
+/* Hands the waiting evaluators to the clearer. Accepts a pool that wasn't started. */
+void pool_stop(struct pool *pool);
+
+/* One that waits, or else one made now. */
+MUST_CHECK int pool_take(struct pool *pool, struct evaluator **out, struct problem *problem);
+
+/* Starts to fill it, if that hasn't begun. Gives whether it can make evaluators already. */
+bool pool_ask_for(struct pool *pool);
+
+size_t pool_ready_count(struct pool *pool);
