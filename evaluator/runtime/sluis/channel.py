@@ -1,9 +1,9 @@
 """Frames between the job and its supervisor: a type, a length, then the payload."""
 
+import _thread
 import os
 import select
 import struct
-import threading
 
 READY, START, RESULT, ERROR, FIGURE, EXIT = range(1, 7)
 IS_KEPT, HAS_OPTIONS = 1, 2
@@ -15,12 +15,15 @@ _EXIT_CODE = struct.Struct("<i")
 class Channel:
     def __init__(self, fd: int) -> None:
         self._fd = fd
-        os.set_inheritable(fd, False)
-        self._owner = os.getpid()
+        self._owner = 0
         # Held for a whole message, so that the figures of two threads don't mix.
-        self._sending = threading.Lock()
+        self._sending = _thread.allocate_lock()
         self._error_sent = False
         self._has_exited = False
+
+    def claim(self) -> None:
+        os.set_inheritable(self._fd, False)
+        self._owner = os.getpid()
 
     def is_ours(self) -> bool:
         """False in a forked child of the job, which inherits the descriptor but must not use it."""

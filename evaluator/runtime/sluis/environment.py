@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from sluis import figures, import_hooks, layout, manifest
+from sluis import figures, import_hooks, manifest
 from sluis.bundle import inputs
 
 _all_cpus = os.sched_getaffinity
@@ -31,18 +31,21 @@ def follow_cpu_limit() -> None:
         os.process_cpu_count = _cpu_count
 
 
-def prepare_job() -> None:
-    """The part that a fork must not inherit."""
+def prepare_streams() -> None:
+    """Stream objects remember what their descriptors were, so a job's are made while these are pipes."""
     _reopen_stream("stdin", 0, "r", "surrogateescape")
-    _reopen_stream("stdout", 1, "w", "surrogateescape")
-    _reopen_stream("stderr", 2, "w", "backslashreplace")
-    # The script can import a module that it wrote, as if the two were in one folder.
-    sys.path.insert(0, layout.WORKSPACE)
-    _reseed()
+    reader, writer = os.pipe()
+    for name, fd, errors in (("stdout", 1, "surrogateescape"), ("stderr", 2, "backslashreplace")):
+        own = os.dup(fd)
+        os.dup2(writer, fd)
+        _reopen_stream(name, fd, "w", errors)
+        os.dup2(own, fd)
+        os.close(own)
+    os.close(reader)
+    os.close(writer)
 
 
 def _reopen_stream(name: str, fd: int, mode: str, errors: str) -> None:
-    """The template's stream objects remember what its own descriptors were, such as a seekable file."""
     stream: Any = open(fd, mode, buffering=1, encoding="utf-8", errors=errors, closefd=False)  # noqa: SIM115
     stream.buffer.raw.name = f"<{name}>"
     stream.mode = mode
@@ -50,8 +53,8 @@ def _reopen_stream(name: str, fd: int, mode: str, errors: str) -> None:
     setattr(sys, f"__{name}__", stream)
 
 
-def _reseed() -> None:
-    """The random module needs nothing here: it has a fork handler of its own."""
+def reseed() -> None:
+    """What a fork must not inherit. The random module has a fork handler of its own."""
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
     if tempfile := sys.modules.get("tempfile"):

@@ -23,7 +23,14 @@ _LINGER_SECONDS = 0.005
 
 
 class Job:
+    """A template makes one before it forks, since each object that a fork makes costs it a copied page."""
+
     def __init__(self, channel: Channel) -> None:
+        environment.prepare_streams()
+        # The script can import a module that it wrote, as if the two were in one folder.
+        sys.path.insert(0, layout.WORKSPACE)
+        figures.send_through(channel)
+        signal.signal(signal.SIGXCPU, self._on_deadline)
         self._channel = channel
         self._namespace = script.install_main_module()
         self._exit_code = 0
@@ -56,9 +63,8 @@ class Job:
             os._exit(self._exit_code)
 
     def _get_ready(self, greeting: bytes) -> None:
-        environment.prepare_job()
-        figures.send_through(self._channel)
-        signal.signal(signal.SIGXCPU, self._on_deadline)
+        self._channel.claim()
+        environment.reseed()
         gc.freeze()
         self._channel.send_ready(greeting)
         if not self._channel.is_readable(_IDLE_SECONDS):

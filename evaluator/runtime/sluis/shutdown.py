@@ -6,7 +6,6 @@ import io
 import os
 import stat
 import sys
-import threading
 import types
 from typing import Any
 
@@ -17,9 +16,9 @@ _KEPT_GLOBALS = (types.ModuleType, types.FunctionType, type, str, bytes, int, fl
 
 
 def join_threads() -> None:
-    if threading.active_count() > 1:
+    if (threading := sys.modules.get("threading")) and threading.active_count() > 1:
         # Also tells idle executors to stop, without which their threads would never end.
-        threading._shutdown()  # type: ignore[attr-defined]
+        threading._shutdown()
 
 
 def run_exit_handlers() -> None:
@@ -35,7 +34,8 @@ def finalise(namespace: dict[str, Any]) -> None:
     if not finalised:
         return
     # Python would have stopped daemon threads by now. Here they may trip over what is closed under them.
-    threading.excepthook = lambda _: None
+    if threading := sys.modules.get("threading"):
+        vars(threading)["excepthook"] = lambda _: None
     if not all(issubclass(kind, _FILE) for kind in finalised):
         _release_globals(namespace)
     _close_files({kind for kind in finalised if issubclass(kind, _FILE)})

@@ -8,7 +8,6 @@ import json
 import os
 import platform
 import sys
-import threading
 from collections.abc import Iterator
 from typing import NoReturn
 
@@ -26,6 +25,7 @@ def main() -> NoReturn:
     info = describe(preloaded, {} if options.light or options.charts else packages.installed())
     if not options.one_run and not options.light:
         fonts.start_building_cache()
+    job = Job(Channel(layout.CHANNEL_FD))
     if not options.one_run:
         gc.unfreeze()
         gc.collect()
@@ -35,11 +35,11 @@ def main() -> NoReturn:
         pages.learn(_as_a_job_would)
     if ctypes.PyDLL(layout.FORK_LIBRARY).sluis_serve(info) != 0:
         sys.exit("sluis: the template could not start its fork server")
-    Job(Channel(layout.CHANNEL_FD)).serve()
+    job.serve()
 
 
 def _as_a_job_would() -> Iterator[None]:
-    environment.prepare_job()
+    environment.reseed()
     yield from rehearsal.stages()
 
 
@@ -109,6 +109,9 @@ def _load(name: str, required: bool) -> bool:
 
 def _wait_for_threads() -> None:
     """An import may leave a cancelled timer that hasn't ended yet, and a process with threads can't serve."""
+    # The runtime doesn't import it, since its fork handler would add a quarter to a light fork's page faults.
+    if not (threading := sys.modules.get("threading")):
+        return
     for thread in threading.enumerate():
         if thread is not threading.current_thread():
             thread.join(_THREAD_EXIT_SECONDS)

@@ -8,12 +8,12 @@ enum {
     MOST_CODE_BYTES = 64 * 1024
 };
 
-/* The standard modules that small scripts use most. Each one more makes every fork a little slower. */
+/* The standard modules that small scripts use most. Each one more makes every fork a little slower, and those
+ * with a fork handler, such as random, much slower. */
 const char *const choice_light_modules[] = {
-    "base64",    "bisect",    "collections", "copy",   "csv",       "datetime",   "decimal",
-    "fractions", "functools", "heapq",       "io",     "itertools", "json",       "math",
-    "operator",  "os",        "pathlib",     "random", "re",        "statistics", "string",
-    "sys",       "textwrap",  "time",        "typing", NULL};
+    "base64",    "bisect", "collections", "copy",      "csv",      "datetime", "decimal",  "fractions",
+    "functools", "heapq",  "io",          "itertools", "json",     "math",     "operator", "os",
+    "pathlib",   "re",     "string",      "sys",       "textwrap", "time",     "typing",   NULL};
 
 static const char *const chart_words[] = {"matplotlib", "seaborn",   "pylab", ".plot",
                                           ".hist(",     ".boxplot(", NULL};
