@@ -6,6 +6,14 @@ from dataclasses import dataclass, field
 from random import randrange
 
 ROW_COUNT = 1_000_000
+INPUTS_WITHOUT_SLUIS = """\
+import contextlib, sqlite3, pandas
+class Query(str):
+    def df(self):
+        with contextlib.closing(sqlite3.connect({database!r})) as database:
+            return pandas.read_sql_query(str(self), database)
+inputs = {{name: Query(spec["sql"]) for name, spec in {inputs!r}.items()}}
+"""
 
 
 @dataclass
@@ -13,6 +21,12 @@ class Job:
     code: str
     expected_output: str
     inputs: dict = field(default_factory=dict)
+
+    def as_script(self, database):
+        """For a runner other than Sluis, where the code must fetch its own inputs."""
+        if not self.inputs:
+            return self.code
+        return INPUTS_WITHOUT_SLUIS.format(database=str(database), inputs=self.inputs) + self.code
 
 
 def trivial():
@@ -42,10 +56,13 @@ def rows():
     return Job(code, expected, {"sales": {"source": "bench", "sql": sql}})
 
 
-def create_sales(path):
+def sales(first, count):
+    return ((n, f"s{n % 40}", n % 9973 / 100, n % 12, f"sale-{n}") for n in range(first, first + count))
+
+
+def create_sales(path, first=0, count=ROW_COUNT + 100):
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(
             "CREATE TABLE sales (id INTEGER, shop TEXT, price REAL, units INTEGER, reference TEXT)"
         )
-        sales = ((n, f"s{n % 40}", n % 9973 / 100, n % 12, f"sale-{n}") for n in range(ROW_COUNT + 100))
-        database.executemany("INSERT INTO sales VALUES (?, ?, ?, ?, ?)", sales)
+        database.executemany("INSERT INTO sales VALUES (?, ?, ?, ?, ?)", sales(first, count))

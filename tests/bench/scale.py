@@ -3,7 +3,6 @@
 import json
 import re
 import sqlite3
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
@@ -14,6 +13,9 @@ from tempfile import TemporaryDirectory
 from urllib.parse import parse_qs, urlsplit
 from zlib import crc32
 
+from bench.jobs import create_sales, sales
+from bench.report import Reading, print_readings
+from bench.timing import WrongAnswer
 from support.gateway import Gateway
 from support.upstream import Upstream
 
@@ -49,7 +51,7 @@ def time_run(gateway, code, spec, expected):
     result = gateway.result(code, inputs={"x": {"source": "bench"} | spec})
     seconds = time.perf_counter() - started
     if result != expected:
-        sys.exit(f"Expected {expected!r}, but got: {str(result)[:2000]}")
+        raise WrongAnswer(f"expected {expected!r}, but got: {str(result)[:2000]}")
     return seconds
 
 
@@ -75,7 +77,7 @@ def measure_heap(folder, source, code, spec, expected):
         while not wait([run], timeout=0.005).done:
             peak = max(peak, sum(map(heap_mb, pids)))
         helpers = ", with its SQL helper" if pids[1:] else ""
-        return peak, HEAP_TARGET_MB, " MB", f"{INPUT_MB} MB in {run.result():.1f} s{helpers}"
+        return Reading(peak, HEAP_TARGET_MB, " MB", f"{INPUT_MB} MB in {run.result():.1f} s{helpers}")
 
 
 def random_input():
@@ -128,10 +130,6 @@ def heap_sqlite():
         return measure_heap(folder, source, code, {"sql": "SELECT note FROM copies, notes"}, expected)
 
 
-def sales(first, count):
-    return ((n, f"s{n % 40}", n % 9973 / 100, n % 12, f"sale-{n}") for n in range(first, first + count))
-
-
 def measure_growth(folder, source, first, spec_for, few=FEW_ROWS):
     """The two sizes take turns, so that other load on the machine falls on both."""
     code = 'sales = inputs["x"].df()\n[*sales.shape, int(sales.id.sum()), sales.reference.iloc[-1]]'
@@ -142,7 +140,7 @@ def measure_growth(folder, source, first, spec_for, few=FEW_ROWS):
             expected = [count, len(COLUMNS), sum(ids), f"sale-{ids[-1]}"]
             samples[count].append(time_run(gateway, code, spec_for(count), expected))
     short, long = map(median, samples.values())
-    return (
+    return Reading(
         long / short,
         GROWTH_TARGET,
         "x",
@@ -158,11 +156,7 @@ def new_first_id():
 def growth_sqlite():
     first = new_first_id()
     with new_folder() as folder:
-        with closing(sqlite3.connect(folder / "data/bench.db")) as database, database:
-            database.execute(
-                "CREATE TABLE sales (id INTEGER, shop TEXT, price REAL, units INTEGER, reference TEXT)"
-            )
-            database.executemany("INSERT INTO sales VALUES (?, ?, ?, ?, ?)", sales(first, FEW_ROWS * GROWTH))
+        create_sales(folder / "data/bench.db", first, FEW_ROWS * GROWTH)
         source = {"type": "sqlite", "path": "data/bench.db", "tables": "*"}
         return measure_growth(
             folder, source, first, lambda count: {"sql": f"SELECT * FROM sales LIMIT {count}"}
@@ -210,11 +204,5 @@ FIGURES = {
 }
 
 
-def print_table(names):
-    print(f"{'Figure':<14}{'Sluis':>14}{'At most':>14}")
-    for name in names:
-        value, target, unit, detail = FIGURES[name]()
-        verdict = "met" if value <= target else "MISSED"
-        print(
-            f"{name:<14}{f'{value:.1f}{unit}':>14}{f'{target}{unit}':>14}{verdict:>10}  {detail}", flush=True
-        )
+def print_table(names, _database):
+    print_readings({name: FIGURES[name] for name in names})
