@@ -154,6 +154,13 @@ void backend_discard(struct backend *backend, struct evaluator *evaluator)
     worker_wake_soon(&pool->filler);
 }
 
+void backend_destroy(struct backend *backend, struct evaluator *evaluator)
+{
+    struct pool *pool = &backend->pools[evaluator->shape.template];
+    evaluator_destroy(evaluator);
+    worker_wake_soon(&pool->filler);
+}
+
 bool backend_is_ready(struct backend *backend)
 {
     return !backend->pools[TEMPLATE_USUAL].is_failing;

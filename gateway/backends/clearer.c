@@ -12,6 +12,7 @@ static bool clear_one(void *argument)
     struct clearer *clearer = argument;
     pthread_mutex_lock(&clearer->lock);
     struct evaluator *evaluator = queue_pop(&clearer->discarded);
+    clearer->is_busy = evaluator != NULL;
     pthread_mutex_unlock(&clearer->lock);
     if (!evaluator)
         return false;
@@ -37,7 +38,7 @@ void clearer_add(struct clearer *clearer, struct evaluator *evaluator)
     pthread_mutex_lock(&clearer->lock);
     size_t ahead = clearer->discarded.count;
     /* One that has to wait its turn must not live on meanwhile. */
-    if (ahead > 0)
+    if (ahead > 0 || clearer->is_busy)
         evaluator->driver->kill(evaluator);
     if (ahead < MOST_DISCARDED)
         queue_push(&clearer->discarded, evaluator);

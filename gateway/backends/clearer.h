@@ -8,6 +8,7 @@ struct clearer {
     struct worker worker;
     pthread_mutex_t lock;
     struct evaluator_queue discarded;
+    bool is_busy;
 };
 
 MUST_CHECK int clearer_start(struct clearer *clearer, struct problem *problem);

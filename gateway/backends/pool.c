@@ -49,9 +49,13 @@ static bool add_one(void *argument)
     struct pool *pool = argument;
     struct evaluator *evaluator = NULL;
     struct problem problem;
-    if (!pool->is_wanted || (drop_dead(pool) >= pool->size && !pool->is_failing) ||
-        make_and_report(pool, &evaluator, &problem) < 0)
+    if (!pool->is_wanted || (drop_dead(pool) >= pool->size && !pool->is_failing))
         return false;
+    if (make_and_report(pool, &evaluator, &problem) < 0) {
+        /* Runs can do without the other templates, so those are tried again only when one is asked for. */
+        pool->is_wanted = pool->shape.template == TEMPLATE_USUAL;
+        return false;
+    }
     keep(pool, evaluator);
     return true;
 }

@@ -89,7 +89,9 @@ void pipeline_tick(struct pipeline *pipeline)
     sessions_sweep(pipeline);
     input_cache_expire(pipeline->cache);
     apply_retention(pipeline);
-    database_tidy(pipeline->audit);
+    struct problem problem;
+    if (database_tidy(pipeline->audit, &problem) < 0)
+        log_problem(&problem);
 }
 
 int pipeline_conceal(int result, struct problem *problem)
@@ -174,7 +176,11 @@ static int compute_once(struct pipeline *pipeline, struct run *run, struct probl
     if (r == 0)
         r = run_follow(run, evaluator, problem);
     evaluator->has_finished = r == 0 && run->output.phase == OUTPUT_DONE;
-    backend_discard(pipeline->backend, evaluator);
+    /* What is left of it, such as a lock on a shared file, could tell the credential's next run something. */
+    if (run_is_results_only(run))
+        backend_destroy(pipeline->backend, evaluator);
+    else
+        backend_discard(pipeline->backend, evaluator);
     return r;
 }
 

@@ -6,12 +6,15 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 enum {
     BUSY_TIMEOUT_MS = 5000,
     MOST_STATEMENTS = 48,
-    /* Past this a commit does the checkpoint after all. */
+    SCRUB_TIMEOUT_MS = 50,
+    /* database_tidy does a checkpoint past the first, and a commit past the second. */
+    TIDY_JOURNAL_PAGES = 4000,
     MOST_JOURNAL_PAGES = 8000
 };
 
@@ -21,6 +24,8 @@ struct database {
     sqlite3 *connection;
     sqlite3 *for_checkpoints; /* opened on first use */
     pthread_mutex_t lock;
+    atomic_int journal_pages;
+    atomic_bool has_unsynced_commits;
     struct {
         const char *sql;
         sqlite3_stmt *compiled;
@@ -64,6 +69,17 @@ static int create_tables(const struct database *database)
     return result == SQLITE_OK ? sqlite3_exec(database->connection, script.data, NULL, NULL, NULL) : result;
 }
 
+/* Also turns SQLite's own checkpoints off. */
+static int note_commit(void *argument, sqlite3 *connection, const char *name, int pages)
+{
+    (void)connection;
+    (void)name;
+    struct database *database = argument;
+    database->journal_pages = pages;
+    database->has_unsynced_commits = true;
+    return SQLITE_OK;
+}
+
 static int connect_to_file(struct database *database, enum database_access access, struct problem *problem)
 {
     const struct database_format *format = database->format;
@@ -71,6 +87,8 @@ static int connect_to_file(struct database *database, enum database_access acces
     int result = sqlite3_open_v2(database->path, &database->connection, SQLITE_OPEN_READWRITE, NULL);
     if (result == SQLITE_OK)
         result = sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
+    if (result == SQLITE_OK)
+        sqlite3_wal_hook(database->connection, note_commit, database);
     /* Someone with the file could otherwise have it undo each write from then on. */
     if (result == SQLITE_OK)
         result = sqlite3_db_config(database->connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
@@ -135,31 +153,54 @@ void database_close(struct database *database)
 static bool prepare_checkpoints(struct database *database)
 {
     int version = 0;
-    if (sqlite3_open_v2(database->path, &database->for_checkpoints, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK ||
+    if (sqlite3_open_v2(database->path, &database->for_checkpoints, SQLITE_OPEN_READWRITE, NULL) !=
+            SQLITE_OK ||
         read_version(database->for_checkpoints, &version) != SQLITE_OK) {
         sqlite3_close(database->for_checkpoints);
         database->for_checkpoints = NULL;
         return false;
     }
-    pthread_mutex_lock(&database->lock);
-    sqlite3_wal_autocheckpoint(database->connection, MOST_JOURNAL_PAGES);
-    pthread_mutex_unlock(&database->lock);
     return true;
 }
 
-void database_tidy(struct database *database)
+/* With the lock held. Before SQLite 3.51.3, a commit during a checkpoint can corrupt the file, so one
+ * connection keeps every process from writing while the other does the checkpoint. */
+static void checkpoint(struct database *database)
 {
-    if (!database->for_checkpoints && !prepare_checkpoints(database))
+    if ((!database->for_checkpoints && !prepare_checkpoints(database)) ||
+        sqlite3_exec(database->connection, "BEGIN IMMEDIATE", NULL, NULL, NULL) != SQLITE_OK)
         return;
-    /* The journal starts over only if nothing was added during a checkpoint, and a second one is short. */
-    for (int i = 0; i < 2; i++)
-        sqlite3_wal_checkpoint_v2(database->for_checkpoints, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    sqlite3_wal_checkpoint_v2(database->for_checkpoints, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+    database->journal_pages = 0;
+}
+
+/* SQLite holds no lock on this file, so closing it drops none. */
+static int sync_journal(const struct database *database)
+{
+    char path[PATH_MAX + sizeof "-wal"];
+    snprintf(path, sizeof path, "%s-wal", database->path);
+    AUTO_CLOSE int fd = checked(open(path, O_RDONLY | O_CLOEXEC));
+    return fd < 0 ? fd : checked(fdatasync(fd));
+}
+
+int database_tidy(struct database *database, struct problem *problem)
+{
+    int r = atomic_exchange(&database->has_unsynced_commits, false) ? sync_journal(database) : 0;
+    if (r < 0)
+        return cannot_use(database, strerror(-r), problem);
+    if (database->journal_pages > TIDY_JOURNAL_PAGES) {
+        pthread_mutex_lock(&database->lock);
+        checkpoint(database);
+        pthread_mutex_unlock(&database->lock);
+    }
+    return 0;
 }
 
 bool database_scrub(struct database *database)
 {
     pthread_mutex_lock(&database->lock);
-    sqlite3_busy_timeout(database->connection, 0);
+    sqlite3_busy_timeout(database->connection, SCRUB_TIMEOUT_MS);
     int result =
         sqlite3_wal_checkpoint_v2(database->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
@@ -268,6 +309,8 @@ int transaction_end(struct transaction *transaction, struct problem *problem)
     if (transaction->holds_lock) {
         if (!sqlite3_get_autocommit(database->connection))
             sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+        if (database->journal_pages > MOST_JOURNAL_PAGES)
+            checkpoint(database);
         pthread_mutex_unlock(&database->lock);
     }
     return transaction->failure[0] ? cannot_use(database, transaction->failure, problem) : 0;

@@ -29,7 +29,7 @@ void database_close(struct database *database);
 
 /* Syncs what was committed, so that no request has to wait for that. Call it every second or so, from one
  * thread. */
-void database_tidy(struct database *database);
+MUST_CHECK int database_tidy(struct database *database, struct problem *problem);
 
 /* Empties the journal, which may still hold what was deleted. False if another process is in the way. */
 bool database_scrub(struct database *database);

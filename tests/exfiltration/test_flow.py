@@ -10,7 +10,7 @@ import pytest
 from exfiltration.cases import Case, Kind, table
 from exfiltration.programs import meeting_times
 from exfiltration.scene import ENDPOINTS, QUOTES_THE_PAY, Scene, outcome
-from support.gateway import KEY, KEYS, sluis
+from support.gateway import KEY, KEYS, eventually, sluis
 
 MINT_KEY, THRIFTY_KEY = "minter-secret-0b5e77d1c3a9", "thrifty-secret-e41c09a6f27d"
 RELEASE = {"max_bytes": 64, "bytes_per_day": 100_000}
@@ -249,3 +249,29 @@ def time_to_meet(site, gateway):
 )
 def test_neighbours(case, time_to_meet, scene):
     assert not overlap(scene, (case.first, case.second), time.time() + time_to_meet)
+
+
+# The ballast makes its death slow.
+TAKES_A_LOCK = """
+import fcntl, os
+ballast = b"x" * (100 << 20)
+fcntl.lockf(os.open(os.__file__, os.O_RDONLY), fcntl.LOCK_SH)
+"""
+LOOKS_FOR_A_LOCK = """
+import fcntl, os, struct
+question = struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0)
+fcntl.fcntl(os.open(os.__file__, os.O_RDONLY), fcntl.F_GETLK, question)[0] != fcntl.F_UNLCK
+"""
+
+
+@pytest.mark.native
+@table(Case(Kind.FLOW, "lock that outlasts a results-only run"))
+def test_leftovers(case, scene):
+    for _ in range(5):
+        assert outcome(run_on(scene, "sealed", TAKES_A_LOCK + "1")) == "ok"
+        assert scene.gateway.result(LOOKS_FOR_A_LOCK) is False
+
+    with ThreadPoolExecutor() as pool:
+        holder = pool.submit(run_on, scene, "whole", TAKES_A_LOCK + "import time; time.sleep(1)")
+        eventually(lambda: scene.gateway.result(LOOKS_FOR_A_LOCK))
+    assert outcome(holder.result()) == "ok"

@@ -106,3 +106,10 @@ def test_without_a_preload_there_is_one_template(start_gateway):
     for word in [*WORDS.values()] * 3:
         assert gateway.result(word + WHICH + "kind") == "light"
     assert len(host.named(gateway, "sluis-evaluator")) == 1
+
+
+def test_an_operators_own_preload_is_in_every_run(start_gateway):
+    gateway = start_gateway({"evaluator": {"preload": ["tomllib"], "pool": 1}})
+    for _ in range(10):
+        assert gateway.result(WHICH + '"toml" "lib" in loaded') is True
+        time.sleep(0.05)

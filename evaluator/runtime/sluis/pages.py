@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 _POPULATE_READ, _POPULATE_WRITE = 22, 23
-# Copied pages count as the run's memory, of which it may have as little as 16 MB.
+# The gateway adds so much to the run's memory limit.
 _MOST_COPIED_PAGES = 10 * 2**20 // mmap.PAGESIZE
 # A script that arrives waits for at most so many pages.
 _PAGES_AT_ONCE = 48

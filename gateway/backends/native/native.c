@@ -19,7 +19,9 @@
 #include <sys/syscall.h>
 
 enum {
-    DEATH_TIMEOUT_MS = 10000
+    DEATH_TIMEOUT_MS = 10000,
+    /* The most that a waiting job copies from its template. The runtime's pages.py has the same figure. */
+    COPIED_AHEAD_MB = 10
 };
 
 struct native {
@@ -131,7 +133,9 @@ static void describe(void *state, struct json_writer *writer)
 static enum template_kind choose_template(void *state, const struct job_outline *job)
 {
     const struct native *native = state;
-    return choose_template_for(job, &native->policy->preload);
+    enum template_kind kind = choose_template_for(job, &native->policy->preload);
+    /* An operator's own modules may do something as they are imported that every run should have. */
+    return kind == TEMPLATE_LIGHT && !native->policy->preload_is_default ? TEMPLATE_USUAL : kind;
 }
 
 static void kill_evaluator(struct evaluator *base)
@@ -224,9 +228,10 @@ static int limit_memory(struct evaluator *base, const struct memory_allowance *a
 {
     struct native_evaluator *evaluator = (struct native_evaluator *)base;
     evaluator->memory = *allowance;
+    evaluator->memory.code_bytes += COPIED_AHEAD_MB * MEGABYTE;
     if (!cgroup_tree_has(evaluator->cgroup.tree, CONTROLLER_MEMORY))
         return 0;
-    int r = cgroup_limit_memory(&evaluator->cgroup, allowance->code_bytes + allowance->bundle_bytes);
+    int r = cgroup_limit_memory(&evaluator->cgroup, evaluator->memory.code_bytes + allowance->bundle_bytes);
     return r < 0 ? cannot(problem, "set the evaluator's memory limit", r) : 0;
 }
 
