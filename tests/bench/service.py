@@ -43,7 +43,7 @@ def gateway_memory(database):
 
 def evaluator_memory(database):
     with idle_gateway(database) as gateway:
-        supervisors = [pid for pid in host.descendants(gateway) if host.name_of(pid) == "sluis-supervisor"]
+        supervisors = [pid for pid in host.descendants(gateway) if host.name_of(pid) == "sluis-superviso"]
         time.sleep(1)
         sizes = [usage.private_mb(usage.with_descendants([pid])) for pid in supervisors if host.is_alive(pid)]
     if not sizes:

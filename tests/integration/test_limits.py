@@ -112,7 +112,8 @@ def test_the_kernel_holds_each_limit_that_is_not_soft(start_gateway):
     held.close()
     assert not (os.environ.get("CI") and soft_limits(gateway))
     wanted = {
-        "memory_mb": (("memory.max", "memory.limit_in_bytes"), range(100 << 20, 101 << 20)),
+        # With room for the pages that were copied ahead.
+        "memory_mb": (("memory.max", "memory.limit_in_bytes"), range(110 << 20, 111 << 20)),
         "processes": (("pids.max",), [10]),
         "cpus": (("cpu.max", "cpu.cfs_quota_us"), [100000]),
     }

@@ -62,6 +62,11 @@ class Job:
         finally:
             os._exit(self._exit_code)
 
+    def rehearse(self) -> None:
+        self._get_ready(b"")
+        self._channel.wait_for_start()
+        self._run_once()
+
     def _get_ready(self, greeting: bytes) -> None:
         self._channel.claim()
         environment.reseed()

@@ -1,6 +1,7 @@
 """The warm interpreter from which every evaluator is forked. It never sees a job's code or data."""
 
 import argparse
+import atexit
 import ctypes
 import gc
 import importlib
@@ -11,7 +12,7 @@ import sys
 from collections.abc import Iterator
 from typing import NoReturn
 
-from sluis import environment, fonts, layout, packages, pages, rehearsal
+from sluis import environment, fonts, layout, packages, pages, rehearsal, script
 from sluis.channel import Channel
 from sluis.job import Job
 
@@ -32,14 +33,22 @@ def main() -> NoReturn:
     # A collection in a job would otherwise write to, and so copy, every page that holds an object.
     gc.freeze()
     if not options.one_run:
-        pages.learn(_as_a_job_would)
+        pages.learn(lambda: _as_a_job_would(job))
     if ctypes.PyDLL(layout.FORK_LIBRARY).sluis_serve(info) != 0:
         sys.exit("sluis: the template could not start its fork server")
     job.serve()
 
 
-def _as_a_job_would() -> Iterator[None]:
-    environment.reseed()
+def _as_a_job_would(job: Job) -> Iterator[None]:
+    """Only for a throwaway fork, which this cuts off from its descriptors and its exit handlers."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for fd in (1, layout.CHANNEL_FD):
+        os.dup2(nowhere, fd)
+    atexit._clear()
+    read = script.read
+    vars(script)["read"] = lambda _: read(os.devnull) + b"print(6 * 7)"
+    job.rehearse()
+
     yield from rehearsal.stages()
 
 

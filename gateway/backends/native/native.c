@@ -21,12 +21,15 @@
 enum {
     DEATH_TIMEOUT_MS = 10000,
     /* The most that a waiting job copies from its template. The runtime's pages.py has the same figure. */
-    COPIED_AHEAD_MB = 10
+    COPIED_AHEAD_MB = 10,
+    /* Most runs then need no change of the limit, which would wait for the kernel. */
+    MEMORY_SLACK_BYTES = 256 * 1024
 };
 
 struct native {
     const struct evaluator_policy *policy;
     enum backend_use use;
+    uint64_t usual_memory_mb;
     struct view view;
     struct cgroup_tree *cgroups;
 
@@ -40,6 +43,7 @@ struct native_evaluator {
     int pidfd;
     struct cgroup cgroup;
     struct memory_allowance memory;
+    uint64_t memory_limit_bytes;
 };
 
 static const char *const soft_limit_effects[] = {
@@ -95,7 +99,8 @@ static int start(const struct policy *policy, const char *state_folder, enum bac
     struct native *native = malloc(sizeof *native);
     if (!native)
         return problem_no_memory(problem);
-    *native = (struct native){.policy = &policy->evaluator, .use = use};
+    *native = (struct native){
+        .policy = &policy->evaluator, .use = use, .usual_memory_mb = policy->limits.memory_mb};
     for (enum template_kind kind = 0; kind < TEMPLATE_KINDS; kind++) {
         native->templates[kind] = template_stopped(kind);
         pthread_mutex_init(&native->locks[kind], NULL);
@@ -179,6 +184,17 @@ static int order_evaluator(struct native *native, struct template *template,
     return pidfd < 0 ? cannot(problem, "clone an evaluator into new namespaces", pidfd) : pidfd;
 }
 
+static int set_memory_limit(struct native_evaluator *evaluator, uint64_t bytes, struct problem *problem)
+{
+    uint64_t current = evaluator->memory_limit_bytes;
+    if (!cgroup_tree_has(evaluator->cgroup.tree, CONTROLLER_MEMORY) ||
+        (bytes <= current && current - bytes <= MEMORY_SLACK_BYTES))
+        return 0;
+    int r = cgroup_limit_memory(&evaluator->cgroup, bytes);
+    evaluator->memory_limit_bytes = r < 0 ? 0 : bytes;
+    return r < 0 ? cannot(problem, "set the evaluator's memory limit", r) : 0;
+}
+
 static int clone_evaluator(struct native *native, const struct evaluator_shape *shape,
                            struct native_evaluator *evaluator, struct problem *problem)
 {
@@ -187,6 +203,10 @@ static int clone_evaluator(struct native *native, const struct evaluator_shape *
     int r = cgroup_create(native->cgroups, processes, shape->cpus, &evaluator->cgroup);
     if (r < 0)
         return cannot(problem, "make an evaluator's cgroup", r);
+    if (set_memory_limit(evaluator,
+                         (native->usual_memory_mb + COPIED_AHEAD_MB) * MEGABYTE + MEMORY_SLACK_BYTES,
+                         problem) < 0)
+        return PROBLEM;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return cannot(problem, "make an evaluator's stream", negative_errno());
@@ -229,10 +249,7 @@ static int limit_memory(struct evaluator *base, const struct memory_allowance *a
     struct native_evaluator *evaluator = (struct native_evaluator *)base;
     evaluator->memory = *allowance;
     evaluator->memory.code_bytes += COPIED_AHEAD_MB * MEGABYTE;
-    if (!cgroup_tree_has(evaluator->cgroup.tree, CONTROLLER_MEMORY))
-        return 0;
-    int r = cgroup_limit_memory(&evaluator->cgroup, evaluator->memory.code_bytes + allowance->bundle_bytes);
-    return r < 0 ? cannot(problem, "set the evaluator's memory limit", r) : 0;
+    return set_memory_limit(evaluator, evaluator->memory.code_bytes + allowance->bundle_bytes, problem);
 }
 
 static int ran_out_of_memory(struct evaluator *base)
