@@ -26,7 +26,8 @@ sluis_library(sluis_run run sluis_sources sluis_backends sluis_state sluis_sessi
 sluis_library(sluis_sessions run/sessions sluis_run)
 # These two call each other, deeper than one more pass of the linker resolves.
 set_target_properties(sluis_run PROPERTIES LINK_INTERFACE_MULTIPLICITY 3)
-sluis_library(sluis_api api sluis_run PkgConfig::MICROHTTPD)
+pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
+sluis_library(sluis_api api sluis_run PkgConfig::MICROHTTPD PkgConfig::GNUTLS PkgConfig::CURL)
 add_subdirectory(rest)
 sluis_library(sluis_e2b e2b sluis_api)
 sluis_library(sluis_mcp mcp sluis_api)

@@ -4,18 +4,11 @@
 
 #include "gateway/api/browser_guard.h"
 #include "gateway/api/door.h"
+#include "gateway/api/forward.h"
+#include "gateway/api/port.h"
 #include "gateway/run/tokens.h"
 
 #include <string.h>
-
-enum {
-    STORED_FILES_MB = 512,
-    WAITING_BODIES_MB = 256,
-    /* For idle clients, downloads and probes. */
-    SPARE_CONNECTIONS = 768,
-    KEYLESS_BURST = 100,
-    TICKS_BETWEEN_KEYLESS_SUMS = 10
-};
 
 struct destination {
     const struct door *door;
@@ -45,7 +38,7 @@ static struct destination find_route(const struct api *api, const struct http_ex
                                      struct buf *methods)
 {
     struct destination found = {0};
-    for (const struct door *const *each = api->doors; *each; each++) {
+    for (const struct door *const *each = api->port->setup.doors; *each; each++) {
         const struct door *door = *each;
         if (door->is_on && !door->is_on(api->pipeline->policy))
             continue;
@@ -103,7 +96,7 @@ static int check_headers(const struct api *api, struct http_exchange *exchange)
     const struct route *route = destination.route;
     const struct policy *policy = api->pipeline->policy;
     struct problem *problem = &exchange->problem;
-    if (browser_guard_check(&policy->server, api->listens_on_loopback, http_header(exchange, "Host"),
+    if (browser_guard_check(&policy->server, api->port->listens_on_loopback, http_header(exchange, "Host"),
                             http_header(exchange, "Origin"), problem) < 0)
         return PROBLEM;
     if (!(route && route->is_open) && authenticate(api->pipeline, destination.door, exchange) < 0)
@@ -119,26 +112,48 @@ static int check_headers(const struct api *api, struct http_exchange *exchange)
     if (route->is_open)
         return 0;
     exchange->body_limit = route->body != ROUTE_TAKES_NOTHING ? key->limits.request_mb * MEGABYTE : 0;
-    if (!route->is_for_minting && tokens_refuse_minting_key(key, problem) < 0)
+    if (route->is_for_metrics && key->reads_metrics)
+        return 0;
+    if (route->is_for_metrics) {
+        problem_set(problem, PROBLEM_DENIED, "This key can't read the metrics.");
+        return problem_hint(problem, "That takes a key with \"metrics\": true in the policy.");
+    }
+    if (!(route->is_for_minting && !key->reads_metrics) && tokens_refuse_special_key(key, problem) < 0)
         return PROBLEM;
     exchange->may_stream = route->may_stream && route->may_stream(exchange);
     return route->body != ROUTE_TAKES_NOTHING ? check_body_type(route, exchange) : 0;
 }
 
-static void admit(void *context, struct http_exchange *exchange)
+void api_admit(void *context, struct http_exchange *exchange)
 {
     exchange->is_refused = check_headers(context, exchange) < 0;
 }
 
-static void answer(void *context, struct http_exchange *exchange)
+static int answer_here_or_at_home(struct api *api, const struct route *route, struct http_exchange *exchange)
 {
+    const struct replica *self = &api->port->self;
+    const char *session_id = self->url[0] && route->find_session && !exchange->is_refused
+                                 ? route->find_session(api, exchange)
+                                 : NULL;
+    int r = session_id ? forward_to_home(api, self, exchange, session_id) : 0;
+    /* The route then records the refusal. */
+    exchange->is_refused |= r < 0;
+    return r > 0 || http_stream_has_begun(exchange) ? 0 : route->answer(api, exchange);
+}
+
+void api_answer(void *context, struct http_exchange *exchange)
+{
+    struct api *api = context;
     AUTO_BUF struct buf methods = buf_with_limit(MEGABYTE);
-    struct destination destination = find_route(context, exchange, exchange->is_refused ? &methods : NULL);
+    struct destination destination = find_route(api, exchange, exchange->is_refused ? &methods : NULL);
     const struct route *route = destination.route;
     bool goes_to_route =
         route && method_matches(route, exchange->method) && (!exchange->is_refused || route->is_audited);
-    if (goes_to_route && route->answer(context, exchange) == 0)
+    if (goes_to_route && answer_here_or_at_home(api, route, exchange) == 0)
         return;
+    /* The pipeline counts those that it records. */
+    if (!goes_to_route)
+        metrics_count_refusals(&api->pipeline->lasting->metrics, exchange->problem.code, 1);
     if (route && destination.door->refuse)
         destination.door->refuse(exchange);
     else
@@ -147,71 +162,10 @@ static void answer(void *context, struct http_exchange *exchange)
         http_add_header(exchange, "Allow", buf_text(&methods));
 }
 
-static struct http_server_limits server_limits(const struct policy *policy)
-{
-    uint64_t request_mb = 0;
-    for (size_t i = 0; i < policy->key_count; i++)
-        if (policy->keys[i].limits.request_mb > request_mb)
-            request_mb = policy->keys[i].limits.request_mb;
-    return (struct http_server_limits){
-        .connections = (unsigned)(policy->limits.concurrency + policy->limits.queue + SPARE_CONNECTIONS),
-        .held_body_bytes = (policy->limits.concurrency * request_mb + WAITING_BODIES_MB) * MEGABYTE};
-}
-
-int api_start(struct api *api, const struct door *const *doors, struct pipeline *pipeline,
-              struct listener *listener, struct problem *problem)
-{
-    *api = (struct api){.doors = doors,
-                        .pipeline = pipeline,
-                        .listens_on_loopback = listener->is_loopback,
-                        .large_parse_lock = PTHREAD_MUTEX_INITIALIZER,
-                        .keyless_allowance = KEYLESS_BURST};
-    api->files = file_store_new(STORED_FILES_MB * MEGABYTE, API_FILE_LIFETIME_MINUTES * 60ULL * 1000);
-    if (!api->files)
-        return problem_no_memory(problem);
-    struct http_handler handler = {.context = api, .admit = admit, .answer = answer};
-    struct http_server_limits limits = server_limits(pipeline->policy);
-    int r = http_server_start(move_fd(&listener->fd), &handler, &limits, &api->server);
-    if (r == 0)
-        return 0;
-    file_store_free(api->files);
-    return problem_set(problem, PROBLEM_INTERNAL, "Can't start the HTTP server: %s.", strerror(-r));
-}
-
 bool api_record_refusal(struct api *api, const struct run *run, const struct problem *problem)
 {
-    if (!run->key && api->keyless_allowance-- <= 0) {
-        api->keyless_allowance++;
-        api->keyless_unrecorded++;
+    if (!run->key && !port_may_record_keyless(api->port))
         return false;
-    }
     pipeline_record_refusal(api->pipeline, run, problem);
     return true;
-}
-
-static void record_keyless_sum(struct api *api)
-{
-    AUTO_RUN struct run *sum = api->keyless_unrecorded > 0 ? run_new(NULL, -1) : NULL;
-    if (!sum)
-        return;
-    sum->stands_for = atomic_exchange(&api->keyless_unrecorded, 0);
-    pipeline_record_refusal(api->pipeline, sum, &(struct problem){.code = PROBLEM_UNAUTHORIZED});
-}
-
-void api_tick(struct api *api)
-{
-    if (api->keyless_allowance < KEYLESS_BURST)
-        api->keyless_allowance++;
-    if (++api->ticks % TICKS_BETWEEN_KEYLESS_SUMS == 0)
-        record_keyless_sum(api);
-    http_server_tick(api->server);
-    file_store_expire(api->files);
-    pipeline_tick(api->pipeline);
-}
-
-void api_stop(struct api *api)
-{
-    http_server_stop(api->server);
-    record_keyless_sum(api);
-    file_store_free(api->files);
 }

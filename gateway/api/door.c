@@ -33,12 +33,32 @@ int door_parse_body(struct api *api, struct http_exchange *exchange, struct json
     const struct buf *body = &exchange->body;
     *out = (struct json){0};
     if (body->len > MEGABYTE)
-        pthread_mutex_lock(&api->large_parse_lock);
+        pthread_mutex_lock(api->large_parse_lock);
     int r =
         body->len > 0 ? request_parse_json("The request", body->data, body->len, out, &exchange->problem) : 0;
     if (body->len > MEGABYTE)
-        pthread_mutex_unlock(&api->large_parse_lock);
+        pthread_mutex_unlock(api->large_parse_lock);
     return r;
+}
+
+static const char *text_at(struct json value, const char *const *path, struct arena *arena)
+{
+    const char *text = NULL;
+    while (*path)
+        value = json_member(value, *path++);
+    return json_text(value, arena, &text) < 0 ? NULL : text;
+}
+
+const char *door_find_in_body(struct api *api, struct http_exchange *exchange, const char *const *path)
+{
+    struct json body;
+    if (door_parse_body(api, exchange, &body) < 0)
+        return NULL;
+    const char *text = text_at(body, path, &exchange->arena);
+    for (struct json_cursor item = json_cursor(body);
+         !text && json_type(body) == JSON_ARRAY && json_next(&item);)
+        text = text_at(item.value, path, &exchange->arena);
+    return text;
 }
 
 void door_respond_with_buf(struct http_exchange *exchange, unsigned status, const char *media_type,

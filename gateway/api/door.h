@@ -19,6 +19,9 @@ struct route {
     bool is_open;                                             /* needs no key */
     bool is_for_minting; /* the only kind that a key with "mint" may use */
     bool is_audited;     /* `answer` also gets the refused requests, to record them */
+    bool is_for_metrics; /* the only kind for a key with "metrics", and for no other key */
+    /* For a route that runs code: the id of the session that it is to run in, or NULL. */
+    const char *(*find_session)(struct api *api, struct http_exchange *exchange);
 };
 
 struct door {
@@ -39,6 +42,9 @@ const char *door_path_part(struct http_exchange *exchange, unsigned index, bool 
 
 /* An empty body gives an absent value. */
 MUST_CHECK int door_parse_body(struct api *api, struct http_exchange *exchange, struct json *out);
+
+/* For find_session: the text at this path in the body, or in the first item of a list that has one. */
+const char *door_find_in_body(struct api *api, struct http_exchange *exchange, const char *const *path);
 
 /* These take over the text, and finish the writer. */
 void door_respond_with_buf(struct http_exchange *exchange, unsigned status, const char *media_type,

@@ -169,3 +169,11 @@ const struct file_set *file_store_files(const struct stored_run *run)
 {
     return &run->files;
 }
+
+int file_store_open(const struct state_place *state, uint64_t limit_bytes, uint64_t lifetime_ms,
+                    struct file_store **out, struct problem *problem)
+{
+    (void)state;
+    *out = file_store_new(limit_bytes, lifetime_ms);
+    return *out ? 0 : problem_no_memory(problem);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/run/files.h"
+#include "gateway/state/database.h"
 
 struct file_store;
 
@@ -10,6 +11,8 @@ struct stored_run;
 
 /* NULL when memory runs out. */
 struct file_store *file_store_new(uint64_t limit_bytes, uint64_t lifetime_ms);
+MUST_CHECK int file_store_open(const struct state_place *state, uint64_t limit_bytes, uint64_t lifetime_ms,
+                               struct file_store **out, struct problem *problem);
 void file_store_free(struct file_store *store);
 
 /* Takes the files out of `files`. To make room, it drops the oldest runs of whichever owner holds most, so

@@ -2,6 +2,7 @@
 
 #include "gateway/api/connections.h"
 #include "gateway/api/stream.h"
+#include "gateway/api/tls.h"
 #include "gateway/base/log.h"
 #include "gateway/base/percent.h"
 #include "gateway/base/wait.h"
@@ -27,7 +28,7 @@ enum {
 struct http_server {
     struct MHD_Daemon *daemon;
     struct http_handler handler;
-    struct http_server_limits limits;
+    atomic_uint_fast64_t most_held_bytes;
     struct connections connections;
     int listen_fd, cancel_fd;
     atomic_bool is_draining;
@@ -43,6 +44,7 @@ struct exchange {
     uint64_t received_bytes, response_bytes, held_bytes;
 
     struct http_server *server;
+    void *context;
     int hang_up_fd;
     struct stream stream;
     pthread_t answerer;
@@ -113,6 +115,11 @@ void http_stream_write(struct http_exchange *exchange, const char *data, size_t 
     struct exchange *own = (struct exchange *)exchange;
     own->response_bytes += len;
     stream_write(&own->stream, data, len);
+}
+
+void http_stream_break(struct http_exchange *exchange)
+{
+    stream_break(&((struct exchange *)exchange)->stream);
 }
 
 bool http_stream_has_begun(const struct http_exchange *exchange)
@@ -194,7 +201,7 @@ static void *call_handler(void *argument)
 {
     struct exchange *exchange = argument;
     struct http_server *server = exchange->server;
-    server->handler.answer(server->handler.context, &exchange->public);
+    server->handler.answer(exchange->context, &exchange->public);
     buf_free(&exchange->public.body);
     close_fd(&exchange->hang_up_fd);
     atomic_fetch_add(&server->held_bytes, exchange->response_bytes - exchange->held_bytes);
@@ -235,6 +242,8 @@ static enum MHD_Result answer(struct http_server *server, struct exchange *excha
         add_usual_headers(exchange, streamed_type);
         add_header(exchange, "X-Accel-Buffering", "no");
     }
+    if (server->is_draining)
+        add_header(exchange, "Connection", "close");
     return exchange->response ? MHD_queue_response(exchange->link, exchange->status, exchange->response)
                               : MHD_NO;
 }
@@ -252,8 +261,7 @@ int http_reserve(struct http_exchange *exchange, uint64_t bytes)
     struct http_server *server = own->server;
     own->held_bytes += bytes;
     /* Half, so that unread downloads leave room for requests. */
-    if (atomic_fetch_add(&server->held_bytes, bytes) <= server->limits.held_body_bytes / 2 ||
-        bytes < MEGABYTE / 8)
+    if (atomic_fetch_add(&server->held_bytes, bytes) <= server->most_held_bytes / 2 || bytes < MEGABYTE / 8)
         return 0;
     refuse_as_full(exchange);
     return PROBLEM;
@@ -266,11 +274,11 @@ static enum MHD_Result begin(struct http_server *server, struct exchange *exchan
     /* An answer in the first call closes the connection, which is right when the body's end is in doubt. */
     if (public->is_refused)
         return answer(server, exchange);
-    server->handler.admit(server->handler.context, public);
+    server->handler.admit(exchange->context, public);
     public->body = buf_with_limit(public->body_limit);
     if (public->caller)
         connection_trust(connection_of(exchange->link));
-    if (!public->is_refused && public->caller && server->held_bytes > server->limits.held_body_bytes)
+    if (!public->is_refused && public->caller && server->held_bytes > server->most_held_bytes)
         refuse_as_full(public);
     if (!public->is_refused && server->is_draining) {
         public->is_refused = true;
@@ -291,7 +299,7 @@ static void keep_body(struct http_server *server, struct exchange *exchange, con
 {
     struct http_exchange *public = &exchange->public;
     exchange->held_bytes += len;
-    bool has_room = atomic_fetch_add(&server->held_bytes, len) + len <= server->limits.held_body_bytes;
+    bool has_room = atomic_fetch_add(&server->held_bytes, len) + len <= server->most_held_bytes;
     int r = has_room ? buf_append(&public->body, data, len) : -ENOMEM;
     if (r == -EMSGSIZE) {
         refuse_as_too_large(public);
@@ -313,6 +321,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *link, co
             return MHD_NO;
         server->requests++;
         exchange->server = server;
+        exchange->context = server->handler.hold(server->handler.owner);
         exchange->link = link;
         stream_init(&exchange->stream);
         exchange->public.method = method;
@@ -355,6 +364,7 @@ static void on_request_end(void *context, struct MHD_Connection *link, void **st
     buf_free(&exchange->public.body);
     arena_free(&exchange->public.arena);
     atomic_fetch_sub(&server->held_bytes, exchange->held_bytes);
+    server->handler.release(exchange->context);
     server->requests--;
     free(exchange);
     *state = NULL;
@@ -377,7 +387,7 @@ static size_t leave_encoded(void *context, struct MHD_Connection *link, char *te
     return strlen(text);
 }
 
-int http_server_start(int listen_fd, const struct http_handler *handler,
+int http_server_start(int listen_fd, bool tls, const struct http_handler *handler,
                       const struct http_server_limits *limits, struct http_server **out)
 {
     AUTO_CLOSE int socket_fd = listen_fd;
@@ -385,13 +395,19 @@ int http_server_start(int listen_fd, const struct http_handler *handler,
     struct http_server *server = cancel_fd < 0 ? NULL : malloc(sizeof *server);
     if (!server)
         return cancel_fd < 0 ? cancel_fd : -ENOMEM;
-    *server =
-        (struct http_server){.handler = *handler, .limits = *limits, .listen_fd = -1, .cancel_fd = cancel_fd};
+    *server = (struct http_server){.handler = *handler,
+                                   .most_held_bytes = limits->held_body_bytes,
+                                   .listen_fd = -1,
+                                   .cancel_fd = cancel_fd};
     connections_init(&server->connections, limits->connections);
 
+    struct MHD_OptionItem tls_options[] = {{MHD_OPTION_HTTPS_CERT_CALLBACK2, 0, tls_certificate_callback()},
+                                           {MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)TLS_PRIORITIES},
+                                           {MHD_OPTION_END, 0, NULL}};
     /* clang-format off */
     server->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, server,
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | (tls ? MHD_USE_TLS : 0),
+        0, NULL, NULL, on_request, server,
         MHD_OPTION_LISTEN_SOCKET, socket_fd,
         MHD_OPTION_CONNECTION_LIMIT, limits->connections,
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
@@ -399,6 +415,7 @@ int http_server_start(int listen_fd, const struct http_handler *handler,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
         MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_encoded, server,
+        MHD_OPTION_ARRAY, tls ? tls_options : &tls_options[2],
         MHD_OPTION_END);
     /* clang-format on */
     if (!server->daemon) {
@@ -409,6 +426,11 @@ int http_server_start(int listen_fd, const struct http_handler *handler,
     move_fd(&cancel_fd);
     *out = server;
     return 0;
+}
+
+void http_server_set_held_bytes(struct http_server *server, uint64_t held_body_bytes)
+{
+    server->most_held_bytes = held_body_bytes;
 }
 
 void http_server_tick(struct http_server *server)

@@ -29,7 +29,10 @@ struct http_exchange {
 };
 
 struct http_handler {
-    void *context;
+    void *owner;
+    /* Gives the context of one exchange, which it has until the response is sent. */
+    void *(*hold)(void *owner);
+    void (*release)(void *context);
     /* Sees the headers before any of the body is kept. It may refuse the request. */
     void (*admit)(void *context, struct http_exchange *exchange);
     /* Responds, also to a refused request. */
@@ -41,9 +44,11 @@ struct http_server_limits {
     uint64_t held_body_bytes; /* of all requests, and of responses that wait for their readers */
 };
 
-/* Takes over `listen_fd`. */
-MUST_CHECK int http_server_start(int listen_fd, const struct http_handler *handler,
+/* Takes over `listen_fd`. With `tls`, it serves the certificate that was last installed. */
+MUST_CHECK int http_server_start(int listen_fd, bool tls, const struct http_handler *handler,
                                  const struct http_server_limits *limits, struct http_server **out);
+
+void http_server_set_held_bytes(struct http_server *server, uint64_t held_body_bytes);
 
 /* Hangs up on clients that take too long to send a request. Call it every second or so. */
 void http_server_tick(struct http_server *server);
@@ -70,7 +75,9 @@ const char *http_query(struct http_exchange *exchange, const char *name);
 /* In place of http_respond, for a request that may stream: a 200 whose body is written piece by piece, from
  * any thread, until `answer` returns. Each write is kept whole, and none waits for the client, so they must
  * be bounded. Beginning again does nothing. The two texts must outlive the exchange, and `keep_alive` is sent
- * after each silence. */
+ * after each silence unless it is NULL. */
 void http_stream_begin(struct http_exchange *exchange, const char *media_type, const char *keep_alive);
 void http_stream_write(struct http_exchange *exchange, const char *data, size_t len);
+/* The client then sees that the body is incomplete. */
+void http_stream_break(struct http_exchange *exchange);
 bool http_stream_has_begun(const struct http_exchange *exchange);

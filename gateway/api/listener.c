@@ -26,19 +26,31 @@ static int describe(int fd, struct listener *listener)
                     NI_NUMERICHOST | NI_NUMERICSERV))
         return -EINVAL;
     bool brackets = bound.ss_family == AF_INET6;
-    snprintf(listener->url, sizeof listener->url, "http://%s%s%s:%s", brackets ? "[" : "", host,
+    snprintf(listener->address, sizeof listener->address, "%s%s%s:%s", brackets ? "[" : "", host,
              brackets ? "]" : "", port);
     listener->is_loopback = host_kind_of(host) == HOST_LOOPBACK;
     return 0;
 }
 
+static int split(const char *address, struct authority *parts, struct problem *problem)
+{
+    if (authority_split(address, parts) == 0 && parts->port[0])
+        return 0;
+    return problem_invalid(
+        problem, "\"%s\" is no address: give HOST:PORT, such as 127.0.0.1:8750 or [::1]:8750.", address);
+}
+
+int listener_check_address(const char *address, struct problem *problem)
+{
+    struct authority parts;
+    return split(address, &parts, problem);
+}
+
 static int resolve(const char *address, struct addrinfo **found, struct problem *problem)
 {
     struct authority parts;
-    if (authority_split(address, &parts) < 0 || !parts.port[0])
-        return problem_set(problem, PROBLEM_INVALID_REQUEST,
-                           "\"%s\" is no address: give HOST:PORT, such as 127.0.0.1:8750 or [::1]:8750.",
-                           address);
+    if (split(address, &parts, problem) < 0)
+        return PROBLEM;
     struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int error = getaddrinfo(parts.host, parts.port, &wanted, found);
     return error ? problem_set(problem, PROBLEM_INVALID_REQUEST, "Can't find %s: %s.", address,

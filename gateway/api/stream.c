@@ -65,7 +65,10 @@ long stream_read(struct stream *stream, char *out, size_t size)
     struct timespec deadline = clock_timespec(clock_deadline_ns(KEEP_ALIVE_MS));
     pthread_mutex_lock(&stream->lock);
     while (unsent->len == 0 && unsent->error == 0 && !stream->has_ended)
-        if (pthread_cond_clockwait(&stream->changed, &stream->lock, CLOCK_MONOTONIC, &deadline) == ETIMEDOUT)
+        if (!stream->keep_alive)
+            pthread_cond_wait(&stream->changed, &stream->lock);
+        else if (pthread_cond_clockwait(&stream->changed, &stream->lock, CLOCK_MONOTONIC, &deadline) ==
+                 ETIMEDOUT)
             buf_append_text(unsent, stream->keep_alive);
     size_t len = unsent->len - stream->taken < size ? unsent->len - stream->taken : size;
     memcpy(out, buf_text(unsent) + stream->taken, len);
@@ -75,4 +78,11 @@ long stream_read(struct stream *stream, char *out, size_t size)
     long result = unsent->error < 0 ? unsent->error : (long)len;
     pthread_mutex_unlock(&stream->lock);
     return result;
+}
+
+void stream_break(struct stream *stream)
+{
+    pthread_mutex_lock(&stream->lock);
+    stream->unsent.error = -EPIPE;
+    pthread_mutex_unlock(&stream->lock);
 }

@@ -12,7 +12,7 @@ struct stream {
     struct buf unsent;
     size_t taken;           /* of `unsent` */
     const char *media_type; /* NULL until it begins */
-    const char *keep_alive; /* sent after a silence */
+    const char *keep_alive; /* sent after a silence; may be NULL */
     bool has_ended;
 };
 
@@ -21,6 +21,7 @@ void stream_free(struct stream *stream);
 
 void stream_begin(struct stream *stream, const char *media_type, const char *keep_alive);
 void stream_write(struct stream *stream, const char *data, size_t len);
+void stream_break(struct stream *stream);
 void stream_end(struct stream *stream);
 
 /* Waits until it has begun or ended. Gives its media type, or NULL if it never began. */

@@ -12,7 +12,7 @@ static int make_and_report(struct pool *pool, struct evaluator **out, struct pro
     if (changed && r < 0)
         log_problem(problem);
     else if (changed)
-        log_line("evaluators are available again");
+        log_event("backend_recovered", "evaluators are available again");
     return r;
 }
 

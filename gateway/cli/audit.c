@@ -207,7 +207,7 @@ int command_audit(const struct cli_options *options)
     struct problem problem;
     int r =
         action < actions + ARRAY_LEN(actions)
-            ? audit_open(options->state, DATABASE_EXISTING, &audit, &problem)
+            ? audit_open(&options->state, DATABASE_EXISTING, &audit, &problem)
             : problem_invalid(&problem,
                               "Give one of: audit list [FILTER]..., audit export [FILTER]..., audit show ID, "
                               "audit verify [--head HASH], audit prune --before TIME.");

@@ -147,7 +147,9 @@ static int add_key(struct report *report, const struct key *key, const char *not
         return problem_no_memory(problem);
 
     add_text(report, "\n\nkey ", key->name);
-    buf_append_text(&report->text, key->mints ? " (only mints tokens)" : "");
+    buf_append_text(&report->text, key->mints           ? " (only mints tokens)"
+                                   : key->reads_metrics ? " (only reads metrics)"
+                                                        : "");
     add_text(report, ": ", note);
     for (struct json_cursor item = json_cursor(sources); json_next(&item);)
         for (size_t i = 0; i < report->policy->source_count; i++)
@@ -190,9 +192,9 @@ static int check(const struct policy *policy, const struct cli_options *options,
     int r = catalog_open(policy, &report.catalog, problem);
     if (r < 0)
         return r;
-    r = policy_check_folders(policy, options->state, problem);
+    r = policy_check_folders(policy, options->state.folder, problem);
     if (r == 0)
-        r = backend_check(policy, options->state, problem);
+        r = backend_check(policy, options->state.folder, problem);
     if (r == 0)
         r = print_report(&report, options->policy, problem);
     buf_free(&report.text);

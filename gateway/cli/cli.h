@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/run/request.h"
+#include "gateway/state/database.h"
 
 #define CLI_DEFAULT_ADDRESS "127.0.0.1:8750"
 
@@ -10,12 +11,15 @@ enum {
     EXIT_REFUSED = 2      /* the request, the policy or the command line was refused */
 };
 
-/* An option that wasn't given is NULL, but for `state`, which has a default wherever there is a home. */
+/* An option that wasn't given is NULL, but for the state's folder, which has a default wherever there is a
+ * home. */
 struct cli_options {
-    const char *policy, *state, *listen, *key, *output, *sqlite, *openapi, *language;
+    struct state_place state;
+    const char *tls_cert, *tls_key, *log_format, *drain, *advertise; /* of `serve` */
+    const char *policy, *listen, *key, *output, *sqlite, *openapi, *language;
     const char *limit, *token, *status, *source, *agent_id, *event, *since, *until, *head,
         *before; /* of `audit` */
-    bool json;
+    bool json, tls;
     const char *inputs[REQUEST_MAX_INPUTS];
     size_t input_count;
     char *const *arguments;

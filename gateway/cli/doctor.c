@@ -10,7 +10,7 @@ static int examine(const struct policy *policy, const struct cli_options *option
     if (!findings)
         return problem_no_memory(problem);
     AUTO_CLOSE int signal_fd = cli_catch_stop_signals(problem);
-    if (signal_fd < 0 || doctor_examine(policy, options->state, signal_fd, findings, problem) < 0)
+    if (signal_fd < 0 || doctor_examine(policy, &options->state, signal_fd, findings, problem) < 0)
         return PROBLEM;
     if ((options->json ? findings_print_json : findings_print_table)(findings, stdout) < 0)
         return problem_no_memory(problem);

@@ -25,16 +25,33 @@ static const struct known_option {
     int letter, has_argument;
     size_t text_offset;
 } known_options[] = {
-    TEXT_OPTION("policy", 'p', policy),   TEXT_OPTION("state", 's', state),
-    TEXT_OPTION("listen", 'l', listen),   TEXT_OPTION("key", 'k', key),
-    TEXT_OPTION("output", 'o', output),   TEXT_OPTION("limit", 'n', limit),
-    TEXT_OPTION("token", 'T', token),     TEXT_OPTION("status", 'S', status),
-    TEXT_OPTION("source", 'O', source),   TEXT_OPTION("agent-id", 'A', agent_id),
-    TEXT_OPTION("event", 'E', event),     TEXT_OPTION("since", 'F', since),
-    TEXT_OPTION("until", 'U', until),     TEXT_OPTION("head", 'H', head),
-    TEXT_OPTION("before", 'B', before),   TEXT_OPTION("sqlite", 'q', sqlite),
-    TEXT_OPTION("openapi", 'a', openapi), TEXT_OPTION("language", 'L', language),
-    {"input", 'i', required_argument, 0}, {"json", 'j', no_argument, 0},
+    TEXT_OPTION("policy", 'p', policy),
+    TEXT_OPTION("state", 's', state.folder),
+    TEXT_OPTION("listen", 'l', listen),
+    TEXT_OPTION("key", 'k', key),
+    TEXT_OPTION("output", 'o', output),
+    TEXT_OPTION("limit", 'n', limit),
+    TEXT_OPTION("token", 'T', token),
+    TEXT_OPTION("status", 'S', status),
+    TEXT_OPTION("source", 'O', source),
+    TEXT_OPTION("agent-id", 'A', agent_id),
+    TEXT_OPTION("event", 'E', event),
+    TEXT_OPTION("since", 'F', since),
+    TEXT_OPTION("until", 'U', until),
+    TEXT_OPTION("head", 'H', head),
+    TEXT_OPTION("before", 'B', before),
+    TEXT_OPTION("sqlite", 'q', sqlite),
+    TEXT_OPTION("openapi", 'a', openapi),
+    TEXT_OPTION("language", 'L', language),
+    TEXT_OPTION("state-url", 'u', state.url),
+    TEXT_OPTION("tls-cert", 'c', tls_cert),
+    TEXT_OPTION("tls-key", 'y', tls_key),
+    TEXT_OPTION("log-format", 'f', log_format),
+    TEXT_OPTION("drain", 'd', drain),
+    TEXT_OPTION("advertise", 'v', advertise),
+    {"tls", 't', no_argument, 0},
+    {"input", 'i', required_argument, 0},
+    {"json", 'j', no_argument, 0},
     {"help", 'h', no_argument, 0},
 };
 
@@ -46,32 +63,33 @@ static const struct command {
     size_t min_arguments, max_arguments;
     const char *usage, *summary;
 } commands[] = {
-    {"serve", command_serve, "psl", true, 0, 0, "--policy FILE [--listen HOST:PORT] [--state DIR]",
-     "Serve the REST API and MCP, by default on 127.0.0.1:8750."},
-    {"run", command_run, "pskiojL", false, 1, 1,
-     "[--policy FILE] [--key NAME] [--language NAME] [--input NAME=SPEC]... [--output DIR] [--json] [--state "
-     "DIR] SCRIPT",
+    {"serve", command_serve, "psulcyfdv", true, 0, 0,
+     "--policy FILE [--listen HOST:PORT] [--tls-cert FILE --tls-key FILE] [--log-format json|text]\n"
+     "            [--drain SECONDS] [--advertise HOST:PORT] [STATE]",
+     "Serve the REST API and MCP, by default on 127.0.0.1:8750. SIGHUP reloads the policy; SIGTERM drains."},
+    {"run", command_run, "psukiojL", false, 1, 1,
+     "[--policy FILE] [--key NAME] [--language NAME] [--input NAME=SPEC]... [--output DIR] [--json]\n"
+     "          [STATE] SCRIPT",
      "Do one run, with no server. SCRIPT may be -. SPEC is an input object or a file's path."},
-    {"mcp", command_mcp, "pqkos", false, 0, 0,
-     "[--policy FILE | --sqlite FILE] [--key NAME] [--output DIR] [--state DIR]",
+    {"mcp", command_mcp, "pqkosu", false, 0, 0,
+     "[--policy FILE | --sqlite FILE] [--key NAME] [--output DIR] [STATE]",
      "Serve MCP over stdio. --sqlite offers every table of one database, and needs no policy."},
     {"init", command_init, "pa", false, 0, SIZE_MAX, "[--policy FILE] [--openapi FILE] [DATABASE]...",
      "Write a starter policy and a key file. --openapi adds an API's GET operations, for you to review."},
     {"check", command_check, "ps", true, 0, 0, "--policy FILE [--state DIR]",
      "Validate a policy, and print what each key can reach."},
-    {"doctor", command_doctor, "psj", false, 0, 0, "[--policy FILE] [--json] [--state DIR]",
+    {"doctor", command_doctor, "psuj", false, 0, 0, "[--policy FILE] [--json] [STATE]",
      "Prove each layer of isolation inside real evaluators, and name the fix for each that fails."},
-    {"audit", command_audit, "snkTSOAEFUHB", false, 1, 2,
-     "list [FILTER]... | export [FILTER]... | show ID | verify [--head HASH] | prune --before TIME  [--state "
-     "DIR]",
+    {"audit", command_audit, "sunkTSOAEFUHB", false, 1, 2,
+     "list [FILTER]... | export [FILTER]... | show ID | verify [--head HASH] | prune --before TIME  [STATE]",
      "Read the audit log, check its hash chain, or delete its oldest records. A FILTER is --key NAME, "
      "--token ID,\n"
      "    --agent-id TEXT, --source NAME, --status NAME, --event NAME, --since TIME, --until TIME or --limit "
      "N.\n"
      "    A TIME is 2026-01-31, 2026-01-31T09:00Z, or an age such as 15m, 12h or 7d."},
-    {"unmark", command_unmark, "ps", false, 1, 1, "[--policy FILE] [--state DIR] KEY",
+    {"unmark", command_unmark, "psu", false, 1, 1, "[--policy FILE] [STATE] KEY",
      "Clear the mark that a key got by asking for a confidential source."},
-    {"ready", command_ready, "l", false, 0, 0, "[--listen HOST:PORT]",
+    {"ready", command_ready, "lt", false, 0, 0, "[--listen HOST:PORT] [--tls]",
      "Exit with 0 if the gateway there can run code, else with 1."},
 };
 
@@ -95,6 +113,10 @@ int cli_catch_stop_signals(struct problem *problem)
     return fd < 0 ? problem_set(problem, PROBLEM_INTERNAL, "Can't catch signals: %s.", strerror(errno)) : fd;
 }
 
+static const char state_help[] = "STATE is --state DIR, by default $XDG_STATE_HOME/sluis, and --state-url "
+                                 "URL, by default $SLUIS_STATE_URL.\n"
+                                 "With a URL, the state is kept in that PostgreSQL database.\n";
+
 static void print_usage(FILE *to, const struct command *command)
 {
     fprintf(to, "sluis %s %s\n    %s\n", command->name, command->usage, command->summary);
@@ -107,7 +129,7 @@ static void print_overview(FILE *to)
           to);
     for (size_t i = 0; i < ARRAY_LEN(commands); i++)
         print_usage(to, &commands[i]);
-    fputs("\nThe state is kept in $XDG_STATE_HOME/sluis unless --state says otherwise.\n", to);
+    fprintf(to, "\n%s", state_help);
 }
 
 static int refuse_usage(const struct command *command, const char *what, const char *word)
@@ -122,8 +144,8 @@ static int take_option(const struct command *command, const struct known_option 
 {
     if (!strchr(command->options, option->letter))
         return refuse_usage(command, "this command has no option --", option->name);
-    if (option->letter == 'j') {
-        options->json = true;
+    if (option->has_argument == no_argument) {
+        *(option->letter == 'j' ? &options->json : &options->tls) = true;
         return 0;
     }
     if (option->letter == 'i' && options->input_count == ARRAY_LEN(options->inputs))
@@ -148,6 +170,8 @@ static int parse_options(const struct command *command, int argc, char **argv, s
     for (int letter, index = 0; (letter = getopt_long(argc, argv, ":h", long_options, &index)) != -1;) {
         if (letter == 'h') {
             print_usage(stdout, command);
+            if (strchr(command->options, 'u'))
+                printf("\n%s", state_help);
             return EXIT_SUCCESS;
         }
         if (letter == '?' || letter == ':')
@@ -201,7 +225,11 @@ static int run_command(const struct command *command, int argc, char **argv)
     int exit_code = parse_options(command, argc, argv, &options);
     if (exit_code >= 0)
         return exit_code;
-    if (!options.state && !(options.state = default_state_folder(state)) && strchr(command->options, 's'))
+    const char *url = getenv("SLUIS_STATE_URL");
+    if (!options.state.url && url && url[0])
+        options.state.url = url;
+    if (!options.state.folder && !(options.state.folder = default_state_folder(state)) &&
+        strchr(command->options, 's'))
         return refuse_usage(command, "there is no home folder, so give --state", "");
     int r = prepare_process();
     if (r < 0) {

@@ -26,7 +26,7 @@ static const char *output_folder(const struct cli_options *options, char path[PA
         return options->output;
     if (getcwd(path, PATH_MAX) && path[1] && access(".", W_OK) == 0)
         return ".sluis-output";
-    snprintf(path, PATH_MAX, "%s/output", options->state);
+    snprintf(path, PATH_MAX, "%s/output", options->state.folder);
     return path;
 }
 
@@ -37,7 +37,7 @@ static int serve_under(const struct policy *policy, const struct cli_options *op
     if (!key)
         return problem_set(problem, PROBLEM_UNAUTHORIZED, "The policy has no key named \"%s\".",
                            options->key);
-    if (tokens_refuse_minting_key(key, problem) < 0)
+    if (tokens_refuse_special_key(key, problem) < 0)
         return PROBLEM;
     /* Before any thread starts, so that all of them hold the signals back. */
     AUTO_CLOSE int signal_fd = cli_catch_stop_signals(problem);
@@ -45,7 +45,7 @@ static int serve_under(const struct policy *policy, const struct cli_options *op
         return PROBLEM;
     char path[PATH_MAX];
     struct pipeline pipeline;
-    int r = pipeline_open(&pipeline, policy, options->state, problem);
+    int r = pipeline_open(&pipeline, policy, &options->state, problem);
     if (r == 0)
         r = mcp_serve_stdio(
             &(struct mcp_stdio_setup){&pipeline, key, output_folder(options, path), signal_fd}, problem);

@@ -113,7 +113,7 @@ static int run_under(const struct policy *policy, const struct cli_options *opti
     if (!run)
         return problem_no_memory(problem);
     struct pipeline pipeline;
-    int r = pipeline_open(&pipeline, policy, options->state, problem);
+    int r = pipeline_open(&pipeline, policy, &options->state, problem);
     if (r == 0)
         r = pass_through(&pipeline, run, options, problem);
     pipeline_close(&pipeline);

@@ -1,19 +1,26 @@
+/* sluis serve: starts the gateway, reloads it on SIGHUP, and drains it on SIGTERM. */
 #include "gateway/cli/cli.h"
 
 #include "common/clock.h"
+#include "gateway/api/port.h"
+#include "gateway/api/tls.h"
+#include "gateway/base/log.h"
 #include "gateway/base/wait.h"
 #include "gateway/e2b/e2b.h"
 #include "gateway/mcp/mcp.h"
 #include "gateway/rest/rest.h"
 
+#include <ctype.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
 
 enum {
     TICK_MS = 1000,
     /* Less than the ten seconds after which Docker kills a container. */
-    FINISH_REQUESTS_MS = 8000,
+    USUAL_DRAIN_S = 8,
+    LONGEST_DRAIN_S = 86400,
     SEND_CANCELLATIONS_MS = 1000,
     DRAIN_CHECK_MS = 10
 };
@@ -23,60 +30,182 @@ static const struct door *const doors[] = {
     &e2b_code_door,  &e2b_files_door,     &e2b_unserved_door, NULL,
 };
 
-static bool await_signal(int signal_fd, uint64_t ms)
+/* What a reload reads anew. */
+struct settings {
+    struct policy *policy;
+    struct tls_identity tls;
+};
+
+struct serving {
+    const struct cli_options *options;
+    uint64_t drain_s;
+    int signal_fd;
+    struct pipeline pipeline;
+    struct port port;
+};
+
+static void free_settings(struct settings *settings)
+{
+    policy_free(settings->policy);
+    tls_identity_free(&settings->tls);
+}
+
+static int read_settings(const struct cli_options *options, struct settings *out, struct problem *problem)
+{
+    if (policy_load(options->policy, POLICY_READ_KEY_SECRETS, &out->policy, problem) < 0)
+        return PROBLEM;
+    if (!options->tls_cert)
+        return 0;
+    return tls_identity_read(options->tls_cert, options->tls_key, &out->tls, problem) < 0
+               ? PROBLEM
+               : policy_guard_file(out->policy, options->tls_key, "the TLS key", problem);
+}
+
+/* A policy without keys is taken, since that is how the last key is revoked. */
+static void reload(struct serving *serving)
+{
+    struct metrics *metrics = &serving->pipeline.lasting->metrics;
+    AUTO(free_settings) struct settings settings = {0};
+    struct problem problem;
+    metrics->last_reload_failed = read_settings(serving->options, &settings, &problem) < 0 ||
+                                  port_change_policy(&serving->port, settings.policy, &problem) < 0;
+    if (metrics->last_reload_failed) {
+        metrics->failed_reloads++;
+        log_failure("reload_failed", "The old policy stays in force. ", &problem);
+        return;
+    }
+    tls_identity_install(&settings.tls);
+    port_announce(&serving->port);
+    metrics->reloads++;
+    log_event("reloaded", "the policy %s is in force", settings.policy->sha256.text);
+    settings.policy = NULL;
+}
+
+/* Gives the signal's number, or 0. */
+static unsigned await_signal(int signal_fd, uint64_t deadline_ns)
 {
     struct signalfd_siginfo taken;
-    return wait_for(signal_fd, POLLIN, -1, clock_deadline_ns(ms)) > 0 &&
-           read(signal_fd, &taken, sizeof taken) > 0;
+    return wait_for(signal_fd, POLLIN, -1, deadline_ns) > 0 && read(signal_fd, &taken, sizeof taken) > 0
+               ? taken.ssi_signo
+               : 0;
 }
 
-/* Another signal cuts the wait short. */
-static void await_requests(struct http_server *server, int signal_fd, uint64_t ms)
+static void serve_until_stopped(struct serving *serving)
 {
-    uint64_t deadline_ns = clock_deadline_ns(ms);
-    while (http_server_drain(server) > 0 && clock_now_ns() < deadline_ns &&
-           !await_signal(signal_fd, DRAIN_CHECK_MS))
-        continue;
+    for (uint64_t tick_ns = clock_deadline_ns(TICK_MS);;) {
+        unsigned number = await_signal(serving->signal_fd, tick_ns);
+        if (number == SIGHUP)
+            reload(serving);
+        else if (number)
+            return;
+        if (clock_now_ns() >= tick_ns) {
+            port_tick(&serving->port);
+            tick_ns = clock_deadline_ns(TICK_MS);
+        }
+    }
 }
 
-static int serve_until_signal(struct pipeline *pipeline, const char *address, struct problem *problem)
+/* Another signal to stop cuts the wait short. Gives the number of requests that are left. */
+static size_t await_requests(struct serving *serving, uint64_t ms)
 {
+    uint64_t deadline_ns = clock_deadline_ns(ms), tick_ns = clock_deadline_ns(TICK_MS);
+    size_t left;
+    while ((left = port_drain(&serving->port)) > 0 && clock_now_ns() < deadline_ns) {
+        unsigned number = await_signal(serving->signal_fd, clock_deadline_ns(DRAIN_CHECK_MS));
+        if (number && number != SIGHUP)
+            break;
+        if (clock_now_ns() >= tick_ns) {
+            port_tick(&serving->port);
+            tick_ns = clock_deadline_ns(TICK_MS);
+        }
+    }
+    return left;
+}
+
+static void drain(struct serving *serving)
+{
+    size_t left = port_drain(&serving->port);
+    if (left > 0)
+        log_event("draining", "waiting for %zu requests", left);
+    left = await_requests(serving, serving->drain_s * 1000);
+    if (left > 0)
+        log_line("cancelling %zu requests that are still under way", left);
+    http_server_cancel_requests(serving->port.server);
+    await_requests(serving, SEND_CANCELLATIONS_MS);
+    port_stop(&serving->port);
+}
+
+static int serve(struct serving *serving, struct problem *problem)
+{
+    const struct cli_options *options = serving->options;
+    const struct port_setup setup = {doors, options->tls_cert != NULL, options->advertise};
     struct listener listener;
-    struct api api;
-    AUTO_CLOSE int signal_fd = cli_catch_stop_signals(problem);
-    if (signal_fd < 0 || listener_open(address, &listener, problem) < 0 ||
-        api_start(&api, doors, pipeline, &listener, problem) < 0)
+    AUTO_CLOSE int signal_fd = serving->signal_fd = cli_catch_stop_signals(problem);
+    if (signal_fd < 0 ||
+        listener_open(options->listen ? options->listen : CLI_DEFAULT_ADDRESS, &listener, problem) < 0 ||
+        port_start(&serving->port, &setup, &serving->pipeline, &listener, problem) < 0)
         return PROBLEM;
-    printf("listening on %s\n", listener.url);
+    if (!setup.has_tls && !listener.is_loopback)
+        log_line(
+            "serving plain HTTP on %s, beyond loopback: keys and data cross the network unencrypted, unless "
+            "a proxy protects them. --tls-cert and --tls-key turn TLS on.",
+            listener.address);
+    printf("listening on %s://%s\n", setup.has_tls ? "https" : "http", listener.address);
     fflush(stdout);
-
-    while (!await_signal(signal_fd, TICK_MS))
-        api_tick(&api);
-    await_requests(api.server, signal_fd, FINISH_REQUESTS_MS);
-    http_server_cancel_requests(api.server);
-    await_requests(api.server, signal_fd, SEND_CANCELLATIONS_MS);
-    api_stop(&api);
+    serve_until_stopped(serving);
+    drain(serving);
     return 0;
+}
+
+static int read_options(struct serving *serving, struct problem *problem)
+{
+    const struct cli_options *options = serving->options;
+    const char *format = options->log_format ? options->log_format : isatty(STDERR_FILENO) ? "text" : "json";
+    if (strcmp(format, "json") == 0)
+        log_use_json();
+    else if (strcmp(format, "text") != 0)
+        return problem_invalid(problem, "--log-format must be json or text.");
+    if (!options->tls_cert != !options->tls_key)
+        return problem_invalid(problem, "Give both --tls-cert and --tls-key, or neither.");
+    char *end = NULL;
+    serving->drain_s = options->drain ? strtoull(options->drain, &end, 10) : USUAL_DRAIN_S;
+    if (options->drain &&
+        (!isdigit((unsigned char)options->drain[0]) || *end || serving->drain_s > LONGEST_DRAIN_S))
+        return problem_invalid(problem, "--drain takes a number of seconds from 0 to %d.", LONGEST_DRAIN_S);
+    return options->advertise ? listener_check_address(options->advertise, problem) : 0;
+}
+
+/* One that comes during the start then waits, and doesn't end the process. */
+static void hold_back_hangups(void)
+{
+    sigset_t hangup;
+    sigemptyset(&hangup);
+    sigaddset(&hangup, SIGHUP);
+    sigprocmask(SIG_BLOCK, &hangup, NULL);
+    signal(SIGHUP, SIG_DFL);
 }
 
 int command_serve(const struct cli_options *options)
 {
-    struct policy *policy = NULL;
-    struct pipeline pipeline = {0};
+    AUTO(free_settings) struct settings first = {0};
+    struct serving serving = {.options = options};
     struct problem problem;
-    int r = policy_load(options->policy, POLICY_READ_KEY_SECRETS, &policy, &problem);
-    if (r == 0 && policy->key_count == 0) {
+    hold_back_hangups();
+    int r = read_options(&serving, &problem);
+    if (r == 0)
+        r = read_settings(options, &first, &problem);
+    if (r == 0 && first.policy->key_count == 0) {
         problem_set(&problem, PROBLEM_INVALID_POLICY, "%s has no keys, so nobody could call the gateway.",
                     options->policy);
         r = problem_hint(&problem, "Add one under \"keys\". `sluis init` writes an example.");
     }
+    tls_identity_install(&first.tls);
     if (r == 0)
-        r = pipeline_open(&pipeline, policy, options->state, &problem);
+        r = pipeline_open(&serving.pipeline, first.policy, &options->state, &problem);
     if (r == 0)
-        r = pipeline_start(&pipeline, BACKEND_FOR_MANY_RUNS, &problem);
+        r = pipeline_start(&serving.pipeline, BACKEND_FOR_MANY_RUNS, &problem);
     if (r == 0)
-        r = serve_until_signal(&pipeline, options->listen ? options->listen : CLI_DEFAULT_ADDRESS, &problem);
-    pipeline_close(&pipeline);
-    policy_free(policy);
+        r = serve(&serving, &problem);
+    pipeline_close(&serving.pipeline);
     return r < 0 ? cli_refuse(&problem) : EXIT_SUCCESS;
 }

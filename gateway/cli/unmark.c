@@ -55,9 +55,9 @@ int command_unmark(const struct cli_options *options)
     struct problem problem;
     int r = check_name(options, name, &problem);
     if (r == 0)
-        r = ledger_open(options->state, DATABASE_EXISTING, &ledger, &problem);
+        r = ledger_open(&options->state, DATABASE_EXISTING, &ledger, &problem);
     if (r == 0)
-        r = audit_open(options->state, DATABASE_EXISTING, &audit, &problem);
+        r = audit_open(&options->state, DATABASE_EXISTING, &audit, &problem);
     if (r == 0)
         r = unmark(ledger, audit, name, &problem);
     database_close(audit);

@@ -49,7 +49,7 @@ static void explain_no_backend(const struct examination *exam, const struct prob
     struct problem second;
     struct backend *backend = NULL;
     evaluator->backend = BACKEND_DOCKER;
-    if (backend_start(&on_docker, exam->pipeline.state_folder, BACKEND_FOR_ONE_RUN, &backend, &second) == 0) {
+    if (backend_start(&on_docker, exam->pipeline.state.folder, BACKEND_FOR_ONE_RUN, &backend, &second) == 0) {
         backend_stop(backend);
         return;
     }
@@ -136,23 +136,23 @@ static int check_backend(struct examination *exam, struct problem *problem)
     return 0;
 }
 
-static int check_all(struct examination *exam, const char *state_folder, struct problem *problem)
+static int check_all(struct examination *exam, const struct state_place *state, struct problem *problem)
 {
     struct finding *finding = findings_add(exam->findings, "state");
-    if (pipeline_open(&exam->pipeline, &exam->policy, state_folder, problem) < 0) {
+    if (pipeline_open(&exam->pipeline, &exam->policy, state, problem) < 0) {
         finding_fail(finding, "Give --state a folder that this user can write, on a disk with room.", "%s",
                      problem->detail);
         return 0;
     }
-    finding_pass(finding, "The audit log opens, in %s.", state_folder);
-    int r = witness_open(&exam->witness, &exam->policy, state_folder, problem);
+    finding_pass(finding, "The audit log opens, in %s.", state->folder);
+    int r = witness_open(&exam->witness, &exam->policy, state->folder, problem);
     if (r == 0)
         r = check_backend(exam, problem);
     witness_close(&exam->witness);
     return r;
 }
 
-int doctor_examine(const struct policy *policy, const char *state_folder, int cancel_fd,
+int doctor_examine(const struct policy *policy, const struct state_place *state, int cancel_fd,
                    struct findings *findings, struct problem *problem)
 {
     struct examination exam = {.policy = *policy,
@@ -161,7 +161,7 @@ int doctor_examine(const struct policy *policy, const char *state_folder, int ca
                                .findings = findings};
     /* So that none is even opened. Their files stay guarded. */
     exam.policy.source_count = 0;
-    int r = check_all(&exam, state_folder, problem);
+    int r = check_all(&exam, state, problem);
     pipeline_close(&exam.pipeline);
     buf_free(&exam.backend_text);
     return r == 0 && is_cancelled(&exam) ? run_cancelled(problem) : r;

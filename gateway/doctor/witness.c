@@ -47,9 +47,9 @@ int witness_open(struct witness *witness, const struct policy *policy, const cha
     *witness = (struct witness){.listener.fd = -1};
     if (listener_open("127.0.0.1:0", &witness->listener, problem) < 0)
         return PROBLEM;
-    witness->port = (unsigned)strtoul(strrchr(witness->listener.url, ':') + 1, NULL, 10);
+    witness->port = (unsigned)strtoul(strrchr(witness->listener.address, ':') + 1, NULL, 10);
     if (fcntl(witness->listener.fd, F_SETFD, 0) < 0 ||
-        setenv("SLUIS_DOCTOR_CANARY", witness->listener.url, true) < 0 ||
+        setenv("SLUIS_DOCTOR_CANARY", witness->listener.address, true) < 0 ||
         list_files(witness, policy, state_folder) < 0)
         return problem_set(problem, PROBLEM_INTERNAL, "Can't prepare the checks: %s.", strerror(errno));
     witness->environment = environ;
@@ -68,7 +68,7 @@ static unsigned accept_all(int listener_fd)
 static bool control_arrives(const struct listener *listener)
 {
     struct problem problem;
-    AUTO_CLOSE int fd = listener_connect(strrchr(listener->url, '/') + 1, CONTROL_TIMEOUT_S, &problem);
+    AUTO_CLOSE int fd = listener_connect(listener->address, CONTROL_TIMEOUT_S, &problem);
     return fd >= 0 &&
            wait_for(listener->fd, POLLIN, -1, clock_deadline_ns(CONTROL_TIMEOUT_S * 1000ULL)) >= 0 &&
            accept_all(listener->fd) > 0;

@@ -271,8 +271,14 @@ static bool always(const struct http_exchange *exchange)
     return true;
 }
 
+static const char *find_session(struct api *api, struct http_exchange *exchange)
+{
+    (void)api;
+    return e2b_sandbox_id(exchange);
+}
+
 static const struct route routes[] = {
-    {"POST", "/execute", execute, ROUTE_TAKES_JSON, always, .is_audited = true},
+    {"POST", "/execute", execute, ROUTE_TAKES_JSON, always, .is_audited = true, .find_session = find_session},
     {"GET", "/health", .answer = get_health},
 };
 

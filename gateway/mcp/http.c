@@ -117,8 +117,14 @@ static int answer_post(struct api *api, struct http_exchange *http)
     return 0;
 }
 
+static const char *find_session(struct api *api, struct http_exchange *http)
+{
+    return door_find_in_body(api, http, (const char *const[]){"params", "arguments", "session_id", NULL});
+}
+
 static const struct route routes[] = {
-    {"POST", "/mcp", answer_post, ROUTE_TAKES_JSON, door_accepts_events, .is_audited = true},
+    {"POST", "/mcp", answer_post, ROUTE_TAKES_JSON, door_accepts_events, .is_audited = true,
+     .find_session = find_session},
 };
 
 const struct door mcp_door = {routes, .route_count = ARRAY_LEN(routes)};

@@ -116,7 +116,7 @@ void keys_read(struct reader *reader, struct node root, enum policy_key_secrets 
                struct policy *policy)
 {
     static const char *const names[] = {"secret",     "sha256", "sources",    "description", "limits",
-                                        "max_limits", "mint",   "rate_limit", NULL};
+                                        "max_limits", "mint",   "rate_limit", "metrics",     NULL};
     policy->local_key = plain_key(policy, local_name);
     policy->local_key.all_sources = true;
 
@@ -130,7 +130,12 @@ void keys_read(struct reader *reader, struct node root, enum policy_key_secrets 
         reader_object(reader, walk.item, names);
         key->description = reader_text(reader, reader_member(reader, walk.item, "description"));
         key->mints = reader_flag(reader, reader_member(reader, walk.item, "mint"), false);
-        read_reach(reader, reader_required(reader, walk.item, "sources"), policy, key);
+        key->reads_metrics = reader_flag(reader, reader_member(reader, walk.item, "metrics"), false);
+        if (!key->reads_metrics)
+            read_reach(reader, reader_required(reader, walk.item, "sources"), policy, key);
+        else if (key->mints || node_is_present(reader_member(reader, walk.item, "sources")))
+            reader_fault(reader, walk.item,
+                         "a key with \"metrics\" does nothing else, so it takes no \"sources\" or \"mint\"");
         key->rate_limit = limits_read_rate(reader, walk.item);
         limits_read_key(reader, root, walk.item, key);
         read_credential(reader, walk.item, secrets, &key->secret_sha256);

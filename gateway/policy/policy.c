@@ -209,3 +209,20 @@ void policy_free(struct policy *policy)
         arena_free(&policy->arena);
     free(policy);
 }
+
+int policy_guard_file(struct policy *policy, const char *path, const char *what, struct problem *problem)
+{
+    AUTO_FREE char *real_path = realpath(path, NULL);
+    if (!real_path)
+        return problem_invalid(problem, "Can't find %s, %s: %s.", what, path, strerror(errno));
+    AUTO_BUF struct buf files = buf_with_limit(SIZE_MAX);
+    struct guarded_file file = {.path = arena_text(&policy->arena, real_path), .what = what};
+    buf_append(&files, policy->guarded_files, policy->guarded_file_count * sizeof file);
+    const void *all =
+        buf_append(&files, &file, sizeof file) < 0 ? NULL : arena_copy(&policy->arena, files.data, files.len);
+    if (!all || !file.path)
+        return problem_no_memory(problem);
+    policy->guarded_files = all;
+    policy->guarded_file_count++;
+    return 0;
+}

@@ -116,7 +116,7 @@ struct key {
     const char *credential; /* what marks, files and sessions belong to: the name, or "token:ID" */
     const char *token_id;
     int64_t token_expires_ms;
-    bool mints; /* then it can do nothing else */
+    bool mints, reads_metrics; /* with either, it can do nothing else */
     const char *description;
     struct sha256_hex secret_sha256;
     struct rate_limit rate_limit; /* of its runs, and its tokens' */
@@ -205,6 +205,13 @@ MUST_CHECK int policy_for_database(const char *path, struct policy **out, struct
 void policy_name_after_file(const char *path, char *out, size_t size);
 
 void policy_free(struct policy *policy);
+
+/* The name of a setting that differs and that a running gateway can't change; or NULL. */
+const char *policy_find_fixed_change(const struct policy *before, const struct policy *after);
+
+/* Before the policy is used: adds a secret file that the command line names. */
+MUST_CHECK int policy_guard_file(struct policy *policy, const char *path, const char *what,
+                                 struct problem *problem);
 
 /* A fault if a folder source holds the policy, a secret, a database or the state, which may be NULL. */
 MUST_CHECK int policy_check_folders(const struct policy *policy, const char *state_folder,

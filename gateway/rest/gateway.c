@@ -1,4 +1,5 @@
-/* The routes that are about the gateway and the credential: sources, info, tokens, health, OpenAPI. */
+/* The routes that are about the gateway and the credential: sources, info, tokens, health, metrics, OpenAPI.
+ */
 #include "gateway/rest/rest.h"
 #include "gateway/run/tokens.h"
 #include "gateway/state/ledger.h"
@@ -72,10 +73,16 @@ static int get_health(struct api *api, struct http_exchange *exchange)
 
 static int get_readiness(struct api *api, struct http_exchange *exchange)
 {
-    if (backend_is_ready(api->pipeline->backend))
-        return get_health(api, exchange);
-    return problem_set(&exchange->problem, PROBLEM_EVALUATOR_UNAVAILABLE,
-                       "Evaluators can't be made just now. The gateway's log has the cause.");
+    return pipeline_check_ready(api->pipeline, &exchange->problem) < 0 ? PROBLEM : get_health(api, exchange);
+}
+
+static int get_metrics(struct api *api, struct http_exchange *exchange)
+{
+    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
+    if (metrics_write(api->pipeline, &text) < 0)
+        return problem_no_memory(&exchange->problem);
+    door_respond_with_buf(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", &text);
+    return 0;
 }
 
 static int get_openapi(struct api *api, struct http_exchange *exchange)
@@ -92,6 +99,7 @@ static const struct route routes[] = {
     {"DELETE", "/v1/tokens/*", delete_token, .is_for_minting = true},
     {"GET", "/healthz", get_health, .is_open = true},
     {"GET", "/readyz", get_readiness, .is_open = true},
+    {"GET", "/metrics", get_metrics, .is_for_metrics = true},
     {"GET", "/openapi.json", get_openapi, .is_open = true},
 };
 

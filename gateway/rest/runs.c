@@ -97,8 +97,14 @@ static int get_file(struct api *api, struct http_exchange *exchange)
     return 0;
 }
 
+static const char *find_session(struct api *api, struct http_exchange *exchange)
+{
+    return door_find_in_body(api, exchange, (const char *const[]){"session_id", NULL});
+}
+
 static const struct route routes[] = {
-    {"POST", "/v1/runs", create_run, ROUTE_TAKES_JSON, door_accepts_events, .is_audited = true},
+    {"POST", "/v1/runs", create_run, ROUTE_TAKES_JSON, door_accepts_events, .is_audited = true,
+     .find_session = find_session},
     {"GET", "/v1/runs/*/files/**", .answer = get_file},
 };
 

@@ -134,6 +134,7 @@ static void *fetch_remaining(void *argument)
         if (run->inputs[i].is_whole || fetch_one(run, &run->inputs[i], &fetching->bounds, &problem) == 0 ||
             atomic_exchange(&fetching->failed, true))
             continue;
+        run->inputs[i].has_failed = true;
         *fetching->problem = problem;
         if (fetching->abort_fd >= 0)
             eventfd_write(fetching->abort_fd, 1);

@@ -2,97 +2,14 @@
 
 #include "common/clock.h"
 #include "gateway/base/log.h"
-#include "gateway/base/timestamp.h"
 #include "gateway/run/flow.h"
 #include "gateway/run/record.h"
-#include "gateway/run/sessions/sessions.h"
 #include "gateway/run/sessions/turn.h"
 #include "gateway/run/tokens.h"
-#include "gateway/state/ledger.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-
-enum {
-    PRUNE_INTERVAL_MS = 3600 * 1000
-};
-
-static int make_key_rates(struct pipeline *pipeline)
-{
-    const struct policy *policy = pipeline->policy;
-    pipeline->key_rates = calloc(policy->key_count + 1, sizeof(struct rate *));
-    for (size_t i = 0; pipeline->key_rates && i < policy->key_count; i++)
-        if (!(pipeline->key_rates[i] = rate_new(&policy->keys[i].rate_limit)))
-            return -ENOMEM;
-    return pipeline->key_rates ? 0 : -ENOMEM;
-}
-
-int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const char *state_folder,
-                  struct problem *problem)
-{
-    *pipeline = (struct pipeline){.policy = policy, .state_folder = state_folder};
-    slots_init(&pipeline->slots, policy->limits.concurrency, policy->limits.queue);
-    session_cache_init(&pipeline->session_cache, policy->limits.idle_sessions_mb * MEGABYTE);
-    pipeline->cache = input_cache_new(policy->limits.cache_mb * MEGABYTE);
-    if (!pipeline->cache || make_key_rates(pipeline) < 0)
-        return problem_no_memory(problem);
-    if (policy_check_folders(policy, state_folder, problem) < 0 ||
-        audit_open(state_folder, DATABASE_CREATE, &pipeline->audit, problem) < 0 ||
-        session_store_open(state_folder, &pipeline->session_store, problem) < 0)
-        return PROBLEM;
-    return ledger_open(state_folder, DATABASE_CREATE, &pipeline->ledger, problem);
-}
-
-int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct problem *problem)
-{
-    /* The backend is first, since it needs to be the only process in its cgroup, and sources start others. */
-    if (backend_start(pipeline->policy, pipeline->state_folder, use, &pipeline->backend, problem) < 0)
-        return PROBLEM;
-    pipeline->session_cache.backend = pipeline->backend;
-    return catalog_open(pipeline->policy, &pipeline->catalog, problem);
-}
-
-void pipeline_close(struct pipeline *pipeline)
-{
-    if (pipeline->backend) {
-        session_cache_note_stale(&pipeline->session_cache, NULL);
-        session_cache_forget_stale(&pipeline->session_cache);
-    }
-    database_close(pipeline->session_store);
-    database_close(pipeline->audit);
-    database_close(pipeline->ledger);
-    for (size_t i = 0; pipeline->key_rates && pipeline->key_rates[i]; i++)
-        rate_free(pipeline->key_rates[i]);
-    free(pipeline->key_rates);
-    input_cache_free(pipeline->cache);
-    catalog_close(pipeline->catalog);
-    backend_stop(pipeline->backend);
-    *pipeline = (struct pipeline){0};
-}
-
-static void apply_retention(struct pipeline *pipeline)
-{
-    int64_t kept_ms = (int64_t)pipeline->policy->audit_retention_days * MS_PER_DAY, deleted = 0;
-    if (kept_ms == 0 || clock_now_ns() < pipeline->next_prune_ns)
-        return;
-    struct problem problem;
-    int r = audit_prune(pipeline->audit, timestamp_now_ms() - kept_ms, &deleted, &problem);
-    if (r < 0)
-        log_problem(&problem);
-    if (r <= 0)
-        pipeline->next_prune_ns = clock_deadline_ns(PRUNE_INTERVAL_MS);
-}
-
-void pipeline_tick(struct pipeline *pipeline)
-{
-    sessions_sweep(pipeline);
-    input_cache_expire(pipeline->cache);
-    apply_retention(pipeline);
-    struct problem problem;
-    if (database_tidy(pipeline->audit, &problem) < 0)
-        log_problem(&problem);
-}
 
 int pipeline_conceal(int result, struct problem *problem)
 {
@@ -105,24 +22,36 @@ int pipeline_conceal(int result, struct problem *problem)
     return problem_hint(problem, "The gateway's own log has the cause.");
 }
 
+/* A write that failed says more than the probe of each tick, which writes nothing. */
+static int note_write(struct pipeline *pipeline, int result, struct problem *problem)
+{
+    if (result < 0)
+        pipeline->lasting->state_works_until_ns = 0;
+    return pipeline_conceal(result, problem);
+}
+
 static int record(struct pipeline *pipeline, const struct run *run, const char *status,
                   struct problem *problem)
 {
     struct json_writer writer = {0};
     record_write(run, pipeline->policy, status, &writer);
-    return pipeline_conceal(audit_put(pipeline->audit, run->id, &writer, problem), problem);
+    return note_write(pipeline, audit_put(pipeline->audit, run->id, &writer, problem), problem);
 }
 
 int pipeline_record_event(struct pipeline *pipeline, struct audit_event *event, int result,
                           struct problem *problem)
 {
     event->status = result < 0 ? problem_code_name(problem->code) : "ok";
-    return pipeline_conceal(audit_put_event(pipeline->audit, event, problem), problem) < 0 ? PROBLEM : result;
+    if (result < 0)
+        metrics_count_refusals(&pipeline->lasting->metrics, problem->code, 1);
+    return note_write(pipeline, audit_put_event(pipeline->audit, event, problem), problem) < 0 ? PROBLEM
+                                                                                               : result;
 }
 
 void pipeline_record_refusal(struct pipeline *pipeline, const struct run *run, const struct problem *problem)
 {
     struct problem unrecorded;
+    metrics_count_refusals(&pipeline->lasting->metrics, problem->code, run->stands_for ? run->stands_for : 1);
     if (record(pipeline, run, problem_code_name(problem->code), &unrecorded) < 0)
         log_line("request %s ended as %s, which is not on record", run->id, problem_code_name(problem->code));
 }
@@ -132,7 +61,7 @@ static int take_slot(struct pipeline *pipeline, struct run *run, struct slot *sl
     const struct limits *limits = &pipeline->policy->limits;
     uint64_t began_ns = clock_now_ns();
     *slot = (struct slot){.credential = run->key->credential, .runs_alone = run_is_results_only(run)};
-    int r = slots_take(&pipeline->slots, slot, run->cancel_fd);
+    int r = slots_take(&pipeline->lasting->slots, slot, run->cancel_fd);
     run->queue_ns = clock_now_ns() - began_ns;
     if (r == 0)
         return 0;
@@ -156,10 +85,13 @@ static int fetch(struct pipeline *pipeline, struct run *run, struct problem *pro
         return PROBLEM;
     bounds.is_marked = run->flow.was_marked;
     run->cache = pipeline->cache;
-    if (record(pipeline, run, AUDIT_STARTED, problem) < 0 || run_fetch_inputs(run, &bounds, problem) < 0)
+    if (record(pipeline, run, AUDIT_STARTED, problem) < 0)
         return PROBLEM;
-    run->fetch_ns = clock_now_ns() - began_ns;
-    return 0;
+    int r = run_fetch_inputs(run, &bounds, problem);
+    metrics_count_fetches(&pipeline->lasting->metrics, run);
+    if (r == 0)
+        run->fetch_ns = clock_now_ns() - began_ns;
+    return r;
 }
 
 static int compute_once(struct pipeline *pipeline, struct run *run, struct problem *problem)
@@ -215,7 +147,7 @@ static int check_key_rate(struct pipeline *pipeline, const struct run *run, stru
 
 static int approve(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
-    if (tokens_refuse_minting_key(run->key, problem) < 0 || check_key_rate(pipeline, run, problem) < 0 ||
+    if (tokens_refuse_special_key(run->key, problem) < 0 || check_key_rate(pipeline, run, problem) < 0 ||
         limits_for_request(run->request.limits, &run->key->limits, &run->key->max_limits, &run->limits,
                            problem) < 0 ||
         run_approve_inputs(run, pipeline->catalog, problem) < 0)
@@ -247,7 +179,7 @@ static int admit_and_run(struct pipeline *pipeline, struct run *run, struct prob
         *problem = unsettled;
         r = PROBLEM;
     }
-    slots_give_back(&pipeline->slots, &slot);
+    slots_give_back(&pipeline->lasting->slots, &slot);
     return r;
 }
 
@@ -258,7 +190,12 @@ int pipeline_run(struct pipeline *pipeline, struct run *run, struct problem *pro
         if (run->flow.confidential_source)
             snprintf(files->confidential_source, sizeof files->confidential_source, "%s",
                      run->flow.confidential_source);
-        return record(pipeline, run, run_status_name(run->verdict.status), problem);
+        int r = record(pipeline, run, run_status_name(run->verdict.status), problem);
+        if (r == 0)
+            metrics_count_run(&pipeline->lasting->metrics, run);
+        else
+            metrics_count_refusals(&pipeline->lasting->metrics, problem->code, 1);
+        return r;
     }
     /* Also after audit_unavailable, since it may be only the ledger that failed. */
     pipeline_record_refusal(pipeline, run, problem);

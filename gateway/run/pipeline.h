@@ -1,31 +1,48 @@
 /* The one way through the gateway: admit, fetch, launch, release. Every door builds a run and calls this. */
 #pragma once
 
+#include "gateway/run/metrics.h"
 #include "gateway/run/run.h"
 #include "gateway/run/sessions/cache.h"
 #include "gateway/run/slots.h"
+
+/* What a reload of the policy doesn't replace. */
+struct pipeline_lasting {
+    struct slots slots;
+    struct session_cache session_cache;
+    struct metrics metrics;
+    uint64_t next_prune_ns;
+    bool sweep_has_failed, state_has_failed;
+    atomic_bool session_store_needs_scrub;
+    atomic_uint_fast64_t state_works_until_ns;
+};
 
 struct pipeline {
     const struct policy *policy;
     struct catalog *catalog;
     struct input_cache *cache;
     struct rate **key_rates; /* in the order of the policy's keys */
-    const char *state_folder;
+
+    /* The rest belongs to the first pipeline, and its successors share it. */
+    struct state_place state;
     struct database *audit, *ledger, *session_store;
-    struct session_cache session_cache;
-    uint64_t next_prune_ns;
-    bool sweep_has_failed;
-    atomic_bool session_store_needs_scrub;
     struct backend *backend;
-    struct slots slots;
+    struct pipeline_lasting *lasting;
 };
 
 /* Opens the state, after which refusals can be recorded. */
-MUST_CHECK int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const char *state_folder,
-                             struct problem *problem);
+MUST_CHECK int pipeline_open(struct pipeline *pipeline, const struct policy *policy,
+                             const struct state_place *state, struct problem *problem);
 
 /* Starts the backend and opens the sources, after which requests can run. */
 MUST_CHECK int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct problem *problem);
+
+/* A started pipeline under another policy, beside `current`. Fails if that policy needs a restart. */
+MUST_CHECK int pipeline_succeed(const struct pipeline *current, const struct policy *policy,
+                                struct pipeline *out, struct problem *problem);
+
+/* Closes the sources and frees what else depends on the policy. That is all that a successor needs. */
+void pipeline_retire(struct pipeline *pipeline);
 
 /* Call it when no run is left. Accepts a zeroed or half-opened pipeline. */
 void pipeline_close(struct pipeline *pipeline);
@@ -45,3 +62,6 @@ MUST_CHECK int pipeline_record_event(struct pipeline *pipeline, struct audit_eve
 
 /* Housekeeping, from one thread. Call it every second or so. */
 void pipeline_tick(struct pipeline *pipeline);
+
+/* Fails, in words that anyone may see, if a run would be refused for the backend or the state. */
+MUST_CHECK int pipeline_check_ready(const struct pipeline *pipeline, struct problem *problem);

@@ -34,6 +34,7 @@ struct run_input {
     const struct approval *approval;
     struct staged_input staged;
     bool is_whole;
+    bool has_failed; /* first of its run's inputs, which cancels the others */
 };
 
 /* What the gateway saw for itself, which counts for more than anything that the evaluator says. */

@@ -81,3 +81,11 @@ void slots_give_back(struct slots *slots, struct slot *slot)
     leave(slots, slot);
     pthread_mutex_unlock(&slots->lock);
 }
+
+struct slots_left slots_left(struct slots *slots)
+{
+    pthread_mutex_lock(&slots->lock);
+    struct slots_left left = {slots->free, slots->queue_room};
+    pthread_mutex_unlock(&slots->lock);
+    return left;
+}

@@ -31,3 +31,9 @@ void slots_init(struct slots *slots, uint64_t concurrency, uint64_t queue);
 /* Waits for a slot. -EBUSY if the queue is full, -ECANCELED once `cancel_fd` is readable. */
 MUST_CHECK int slots_take(struct slots *slots, struct slot *slot, int cancel_fd);
 void slots_give_back(struct slots *slots, struct slot *slot);
+
+struct slots_left {
+    uint64_t free, queue_room;
+};
+
+struct slots_left slots_left(struct slots *slots);

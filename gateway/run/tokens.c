@@ -90,8 +90,10 @@ int tokens_authenticate(struct pipeline *pipeline, const char *secret, size_t le
     return derive_key(pipeline->policy, &stored, arena, out, problem);
 }
 
-int tokens_refuse_minting_key(const struct key *key, struct problem *problem)
+int tokens_refuse_special_key(const struct key *key, struct problem *problem)
 {
+    if (key->reads_metrics)
+        return problem_set(problem, PROBLEM_DENIED, "This key reads /metrics, and can do nothing else.");
     if (!key->mints)
         return 0;
     problem_set(problem, PROBLEM_DENIED, "This key mints tokens, and can do nothing else.");

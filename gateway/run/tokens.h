@@ -9,7 +9,7 @@ MUST_CHECK int tokens_authenticate(struct pipeline *pipeline, const char *secret
                                    struct arena *arena, const struct key **out, struct problem *problem);
 
 /* For everything but minting and revoking. */
-MUST_CHECK int tokens_refuse_minting_key(const struct key *key, struct problem *problem);
+MUST_CHECK int tokens_refuse_special_key(const struct key *key, struct problem *problem);
 
 /* These two are audited, also when they are refused. */
 

@@ -22,10 +22,10 @@ static const struct database_format format = {
 const struct sha256_hex audit_chain_start = {
     "0000000000000000000000000000000000000000000000000000000000000000"};
 
-int audit_open(const char *state_folder, enum database_access access, struct database **out,
+int audit_open(const struct state_place *state, enum database_access access, struct database **out,
                struct problem *problem)
 {
-    return database_open(state_folder, &format, access, out, problem);
+    return database_open(state, &format, access, out, problem);
 }
 
 int audit_new_id(int64_t time_ms, char id[AUDIT_ID_LEN + 1])

@@ -25,7 +25,7 @@ MUST_CHECK int audit_new_id(int64_t time_ms, char id[AUDIT_ID_LEN + 1]);
 /* Opens the record's object, and writes these members. */
 void audit_begin_record(struct json_writer *writer, const struct audit_heading *heading, const char *status);
 
-MUST_CHECK int audit_open(const char *state_folder, enum database_access access, struct database **out,
+MUST_CHECK int audit_open(const struct state_place *state, enum database_access access, struct database **out,
                           struct problem *problem);
 
 /* Finishes the writer, and adds its record or completes the one with this id. Once it returns, the record

@@ -123,14 +123,14 @@ static int find_file(struct database *database, const char *state_folder, enum d
     return r == -EEXIST ? 0 : r;
 }
 
-int database_open(const char *state_folder, const struct database_format *format, enum database_access access,
-                  struct database **out, struct problem *problem)
+int database_open(const struct state_place *state, const struct database_format *format,
+                  enum database_access access, struct database **out, struct problem *problem)
 {
     struct database *database = malloc(sizeof *database);
     if (!database)
         return problem_no_memory(problem);
     *database = (struct database){.format = format, .lock = PTHREAD_MUTEX_INITIALIZER};
-    int r = find_file(database, state_folder, access);
+    int r = find_file(database, state->folder, access);
     r = r < 0 ? cannot_use(database, strerror(-r), problem) : connect_to_file(database, access, problem);
     if (r < 0)
         database_close(database);

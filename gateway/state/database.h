@@ -9,6 +9,11 @@
 
 struct database;
 
+struct state_place {
+    const char *folder;
+    const char *url; /* of PostgreSQL, which then holds every database; or NULL. It is a secret. */
+};
+
 struct database_format {
     const char *file;  /* in the state folder */
     const char *title; /* "the audit log" */
@@ -23,7 +28,7 @@ enum database_access {
 };
 
 /* Every failure here is audit_unavailable, with a detail that is for the operator alone. */
-MUST_CHECK int database_open(const char *state_folder, const struct database_format *format,
+MUST_CHECK int database_open(const struct state_place *state, const struct database_format *format,
                              enum database_access access, struct database **out, struct problem *problem);
 void database_close(struct database *database);
 

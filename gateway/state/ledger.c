@@ -25,10 +25,10 @@ static const struct database_format format = {
     .syncs_each_commit = true,
 };
 
-int ledger_open(const char *state_folder, enum database_access access, struct database **out,
+int ledger_open(const struct state_place *state, enum database_access access, struct database **out,
                 struct problem *problem)
 {
-    return database_open(state_folder, &format, access, out, problem);
+    return database_open(state, &format, access, out, problem);
 }
 
 bool ledger_find_mark(struct transaction *transaction, const char *credential, struct mark *out)

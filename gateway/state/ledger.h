@@ -5,8 +5,8 @@
 #include "gateway/base/arena.h"
 #include "gateway/state/database.h"
 
-MUST_CHECK int ledger_open(const char *state_folder, enum database_access access, struct database **out,
-                           struct problem *problem);
+MUST_CHECK int ledger_open(const struct state_place *state, enum database_access access,
+                           struct database **out, struct problem *problem);
 
 /* The first confidential source that a credential read, and in which request. */
 struct mark {

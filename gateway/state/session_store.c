@@ -15,7 +15,9 @@ static const struct database_format format = {
         "NULL,"
         " keeps_variables INTEGER NOT NULL, created_ms INTEGER NOT NULL, ttl_s INTEGER NOT NULL,"
         " expires_ms INTEGER NOT NULL, runs INTEGER NOT NULL, has_inputs INTEGER NOT NULL,"
-        " confidential_source TEXT NOT NULL, marked_by TEXT NOT NULL);"
+        " confidential_source TEXT NOT NULL, marked_by TEXT NOT NULL, home TEXT NOT NULL);"
+        "CREATE TABLE IF NOT EXISTS replicas (id TEXT PRIMARY KEY, url TEXT NOT NULL, pin TEXT NOT NULL,"
+        " expires_ms INTEGER NOT NULL);"
         "CREATE TABLE IF NOT EXISTS sources (session TEXT NOT NULL, source TEXT NOT NULL, record_id TEXT NOT "
         "NULL,"
         " PRIMARY KEY (session, source));"
@@ -27,15 +29,15 @@ static const struct database_format format = {
 #define COPY_COLUMN(to, transaction, index) \
     snprintf(to, sizeof(to), "%s", transaction_column(transaction, index).text)
 
-int session_store_open(const char *state_folder, struct database **out, struct problem *problem)
+int session_store_open(const struct state_place *state, struct database **out, struct problem *problem)
 {
-    return database_open(state_folder, &format, DATABASE_CREATE, out, problem);
+    return database_open(state, &format, DATABASE_CREATE, out, problem);
 }
 
 void session_store_add(struct transaction *transaction, const struct stored_session *session, const char *key,
                        const char *credential)
 {
-    transaction_run(transaction, "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0, 0, '', '')",
+    transaction_run(transaction, "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0, 0, '', '', '')",
                     SQL_VALUES(SQL_TEXT(session->id), SQL_TEXT(key), SQL_TEXT(credential),
                                SQL_INTEGER(session->keeps_variables), SQL_INTEGER(session->created_ms),
                                SQL_INTEGER(session->ttl_s), SQL_INTEGER(session->expires_ms)));

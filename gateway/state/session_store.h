@@ -10,7 +10,8 @@ enum {
     SESSION_ID_LEN = 32
 };
 
-MUST_CHECK int session_store_open(const char *state_folder, struct database **out, struct problem *problem);
+MUST_CHECK int session_store_open(const struct state_place *state, struct database **out,
+                                  struct problem *problem);
 
 struct stored_session {
     char id[SESSION_ID_LEN + 1];

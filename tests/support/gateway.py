@@ -66,19 +66,19 @@ class Reply:
 class Gateway:
     """`sluis serve` on a free port. Unless the policy has its own keys, it gets those in KEYS."""
 
-    def __init__(self, folder, policy, env=None, program=(SLUIS,), **popen_options):
+    def __init__(self, folder, policy, env=None, program=(SLUIS,), options=(), **popen_options):
         self.policy, self.state, self.log = folder / "policy.json", folder / "state", folder / "gateway.log"
         evaluator = {"evaluator": EVALUATOR | policy.get("evaluator", {})}
         self.policy.write_text(json.dumps({"version": 1, "keys": KEYS} | policy | evaluator, indent=1))
         self.env = {"ANALYST_KEY": KEY, "GUEST_KEY": GUEST_KEY} | (env or {})
-        self.program, self.popen_options = program, popen_options
+        self.program, self.options, self.popen_options = program, options, popen_options
         self.process = None
 
     def start(self):
         arguments = ["serve", "--policy", self.policy, "--state", self.state, "--listen", "127.0.0.1:0"]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.program, *arguments],
+                [*self.program, *arguments, *self.options],
                 env=os.environ | self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

@@ -106,6 +106,8 @@ static int build_command(struct guard_link *link, const char *state_folder, stru
         add_option(link, "--image", link->policy->image);
     if (link->policy->runtime)
         add_option(link, "--runtime", link->policy->runtime);
+    if (log_uses_json())
+        add_option(link, "--json-log", NULL);
     if (link->policy->allow_soft_limits)
         add_option(link, "--allow-soft-limits", NULL);
     /* A gateway that starts its own guard could reach the engine itself, so ceilings would guard nothing. */

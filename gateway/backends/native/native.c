@@ -70,7 +70,7 @@ static int settle_for_soft_limits(const struct native *native, struct problem *p
         if (!native->policy->allow_soft_limits) {
             problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "No %s cgroup can be had: %s.", name, why);
             return problem_hint(
-                problem, "Run Sluis in a systemd unit with Delegate=yes (see docs/operating.md), or accept "
+                problem, "Run Sluis in a systemd unit with Delegate=yes (see docs/operations.md), or accept "
                          "weaker limits with \"allow_soft_limits\": true under \"evaluator\".");
         }
         if (controller == CONTROLLER_MEMORY && watchdog_check_kernel() < 0)

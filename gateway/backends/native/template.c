@@ -113,7 +113,7 @@ static int explain_failure(const struct template *template, int error, struct pr
                 len > 0 ? tail : strerror(-error));
     if (strstr(tail, "user namespaces") || strstr(tail, "build the evaluator's root"))
         problem_hint(problem, "The native backend needs Linux 5.14 or later, with user namespaces allowed. "
-                              "On Ubuntu 24.04 that takes Sluis's AppArmor profile; see docs/operating.md.");
+                              "On Ubuntu 24.04 that takes Sluis's AppArmor profile; see docs/operations.md.");
     return PROBLEM;
 }
 

@@ -35,6 +35,7 @@ static const char usage[] =
     "    --max-processes N    of one container (1024); a runtime with its own kernel gets 4N + 128\n"
     "    --max-scratch-mb N   of each scratch folder (1024)\n"
     "    --allow-soft-limits  go on where the engine drops a limit\n"
+    "    --json-log           log one JSON object on each line\n"
     "    --seccomp-file PATH  where to write the profile for Podman, out of the gateways' reach\n"
     "sluis-guard --probe SOCKET\n"
     "    Exit with 0 if a guard answers there.\n"
@@ -43,7 +44,7 @@ static const char usage[] =
 struct command {
     struct guard_settings settings;
     const char *listen, *probe;
-    bool serves_parent, prints_profile, prints_help;
+    bool serves_parent, logs_json, prints_profile, prints_help;
 };
 
 static int parse_number(const char *option, const char *text, uint64_t *out)
@@ -78,6 +79,7 @@ static int parse_arguments(int argc, char **argv, struct command *command)
         {"max-processes", .number = &settings->max_processes},
         {"max-scratch-mb", .number = &settings->max_scratch_mb},
         {"allow-soft-limits", .flag = &settings->allow_soft_limits},
+        {"json-log", .flag = &command->logs_json},
         {"serve-parent", .flag = &command->serves_parent},
         {"print-seccomp-profile", .flag = &command->prints_profile},
         {"help", .flag = &command->prints_help},
@@ -97,6 +99,8 @@ static int parse_arguments(int argc, char **argv, struct command *command)
         else if (parse_number(known[i].name, optarg, known[i].number) < 0)
             return -EINVAL;
     }
+    if (command->logs_json)
+        log_use_json();
     int modes = !!command->listen + !!command->probe + command->serves_parent + command->prints_profile +
                 command->prints_help;
     return modes == 1 && optind == argc ? 0 : -EINVAL;

@@ -64,7 +64,7 @@ int session_lock(struct pipeline *pipeline, const struct key *key, const char *i
     struct stored_session session;
     if (sessions_find(pipeline, key, id, &session, problem) < 0)
         return PROBLEM;
-    int fd = session_store_lock(pipeline->state_folder, session.id);
+    int fd = session_store_lock(pipeline->state.folder, session.id);
     if (fd >= 0)
         return fd;
     if (fd != -EAGAIN)

@@ -61,7 +61,7 @@ int sessions_open(struct pipeline *pipeline, const struct key *key, struct json 
                   struct stored_session *out, struct problem *problem)
 {
     struct stored_session session = {0};
-    int r = tokens_refuse_minting_key(key, problem);
+    int r = tokens_refuse_special_key(key, problem);
     if (r == 0)
         r = read_terms(key, terms, &session, problem);
     if (r == 0)
@@ -99,8 +99,8 @@ int sessions_close(struct pipeline *pipeline, const struct key *key, const char 
         session_store_remove(&access.transaction, id);
     int r = session_end(&access, 0, problem);
     if (r == 0) {
-        session_cache_close(&pipeline->session_cache, id);
-        pipeline->session_store_needs_scrub = true;
+        session_cache_close(&pipeline->lasting->session_cache, id);
+        pipeline->lasting->session_store_needs_scrub = true;
     }
     return session_record(pipeline, key, &(struct session_event){.event = "close_session", .id = id}, r,
                           problem);
@@ -125,17 +125,17 @@ void sessions_sweep(struct pipeline *pipeline)
     struct transaction store = transaction_begin(pipeline->session_store, TRANSACTION_WRITE);
     for (int i = 0; i < EXPIRED_AT_ONCE && session_store_find_expired(&store, id); i++) {
         session_store_remove(&store, id);
-        pipeline->session_store_needs_scrub = true;
+        pipeline->lasting->session_store_needs_scrub = true;
     }
-    session_cache_note_stale(&pipeline->session_cache, &store);
+    session_cache_note_stale(&pipeline->lasting->session_cache, &store);
     bool has_failed = transaction_end(&store, &problem) < 0;
-    session_cache_forget_stale(&pipeline->session_cache);
-    if (atomic_exchange(&pipeline->session_store_needs_scrub, false) &&
+    session_cache_forget_stale(&pipeline->lasting->session_cache);
+    if (atomic_exchange(&pipeline->lasting->session_store_needs_scrub, false) &&
         !database_scrub(pipeline->session_store))
-        pipeline->session_store_needs_scrub = true;
-    if (has_failed && !pipeline->sweep_has_failed)
+        pipeline->lasting->session_store_needs_scrub = true;
+    if (has_failed && !pipeline->lasting->sweep_has_failed)
         log_problem(&problem);
-    pipeline->sweep_has_failed = has_failed;
+    pipeline->lasting->sweep_has_failed = has_failed;
 }
 
 int sessions_end_with_credential(struct pipeline *pipeline, const char *credential, struct problem *problem)

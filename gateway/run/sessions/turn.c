@@ -46,7 +46,7 @@ static int recall(struct session_turn *turn, struct problem *problem)
     if (session_end(&access, 0, problem) < 0)
         return PROBLEM;
     if (memory->runs != session->runs) {
-        session_memory_drop_evaluator(&turn->pipeline->session_cache, memory);
+        session_memory_drop_evaluator(&turn->pipeline->lasting->session_cache, memory);
         bundle_free(&memory->bundle);
         memory->runs = session->runs;
     }
@@ -74,7 +74,8 @@ int session_turn_begin(struct session_turn *turn, struct pipeline *pipeline, str
                               .lock_fd = session_lock(pipeline, run->key, run->request.session_id, problem)};
     if (turn->lock_fd < 0)
         return PROBLEM;
-    turn->memory = session_cache_take(&pipeline->session_cache, run->request.session_id, run->key->name);
+    turn->memory =
+        session_cache_take(&pipeline->lasting->session_cache, run->request.session_id, run->key->name);
     int cancel_fd = turn->memory ? wait_cancel_on(turn->memory->closing_fd, POLLIN, run->cancel_fd) : -ENOMEM;
     if (cancel_fd < 0)
         return problem_set(problem, PROBLEM_INTERNAL, "Can't take up the session: %s.", strerror(-cancel_fd));
@@ -222,7 +223,7 @@ static int run_code(struct session_turn *turn, struct problem *problem)
         run_follow(run, memory->evaluator, problem) < 0)
         return PROBLEM;
     if (!run->session.keeps_variables || !run->output.job_is_parked || run->seen.out_of_memory) {
-        session_memory_drop_evaluator(&pipeline->session_cache, memory);
+        session_memory_drop_evaluator(&pipeline->lasting->session_cache, memory);
         run->session.ends_variables = run->session.keeps_variables;
     }
     return save_workspace(turn, problem);
@@ -239,7 +240,7 @@ static void weigh(struct session_memory *memory, const struct run *run)
 
 int session_turn_compute(struct session_turn *turn, struct problem *problem)
 {
-    struct session_cache *cache = &turn->pipeline->session_cache;
+    struct session_cache *cache = &turn->pipeline->lasting->session_cache;
     struct session_memory *memory = turn->memory;
     struct run *run = turn->run;
     if (memory->evaluator && evaluator_has_ended(memory->evaluator))
@@ -277,12 +278,12 @@ void session_turn_end(struct session_turn *turn)
     session_touch(&access, 0);
     /* If this fails, the session only lasts longer than it should. */
     if (session_end(&access, 0, &problem) < 0 && problem.code == PROBLEM_NOT_FOUND)
-        session_cache_close(&turn->pipeline->session_cache, run->request.session_id);
+        session_cache_close(&turn->pipeline->lasting->session_cache, run->request.session_id);
     if (run->cancel_fd != turn->callers_cancel_fd)
         close(run->cancel_fd);
     run->cancel_fd = turn->callers_cancel_fd;
     if (turn->memory)
-        session_cache_give_back(&turn->pipeline->session_cache, turn->memory);
+        session_cache_give_back(&turn->pipeline->lasting->session_cache, turn->memory);
     file_list_free(&turn->saved);
     session_store_unlock(&turn->lock_fd);
 }

@@ -1,0 +1,156 @@
+/* A pipeline from its opening to its close: what it holds, its successors, and its housekeeping. */
+#include "gateway/run/pipeline.h"
+
+#include "common/clock.h"
+#include "gateway/base/log.h"
+#include "gateway/base/timestamp.h"
+#include "gateway/run/sessions/sessions.h"
+#include "gateway/state/ledger.h"
+
+enum {
+    PRUNE_INTERVAL_MS = 3600 * 1000,
+    /* A probe that hangs for this long counts as failed. */
+    PROBE_HOLDS_MS = 8000
+};
+
+static int take_policy(struct pipeline *pipeline, const struct policy *policy, struct problem *problem)
+{
+    pipeline->policy = policy;
+    pipeline->catalog = NULL;
+    pipeline->cache = input_cache_new(policy->limits.cache_mb * MEGABYTE);
+    pipeline->key_rates = calloc(policy->key_count + 1, sizeof(struct rate *));
+    if (!pipeline->cache || !pipeline->key_rates)
+        return problem_no_memory(problem);
+    for (size_t i = 0; i < policy->key_count; i++)
+        if (!(pipeline->key_rates[i] = rate_new(&policy->keys[i].rate_limit)))
+            return problem_no_memory(problem);
+    return policy_check_folders(policy, pipeline->state.folder, problem);
+}
+
+int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const struct state_place *state,
+                  struct problem *problem)
+{
+    struct pipeline_lasting *lasting = calloc(1, sizeof *lasting);
+    *pipeline = (struct pipeline){.state = *state, .lasting = lasting};
+    if (!lasting)
+        return problem_no_memory(problem);
+    slots_init(&lasting->slots, policy->limits.concurrency, policy->limits.queue);
+    session_cache_init(&lasting->session_cache, policy->limits.idle_sessions_mb * MEGABYTE);
+    metrics_init(&lasting->metrics);
+    if (take_policy(pipeline, policy, problem) < 0 ||
+        audit_open(state, DATABASE_CREATE, &pipeline->audit, problem) < 0 ||
+        session_store_open(state, &pipeline->session_store, problem) < 0)
+        return PROBLEM;
+    return ledger_open(state, DATABASE_CREATE, &pipeline->ledger, problem);
+}
+
+int pipeline_start(struct pipeline *pipeline, enum backend_use use, struct problem *problem)
+{
+    /* The backend is first, since it needs to be the only process in its cgroup, and sources start others. */
+    if (backend_start(pipeline->policy, pipeline->state.folder, use, &pipeline->backend, problem) < 0)
+        return PROBLEM;
+    pipeline->lasting->session_cache.backend = pipeline->backend;
+    int r = catalog_open(pipeline->policy, &pipeline->catalog, problem);
+    pipeline->lasting->state_works_until_ns = clock_deadline_ns(PROBE_HOLDS_MS);
+    return r;
+}
+
+int pipeline_succeed(const struct pipeline *current, const struct policy *policy, struct pipeline *out,
+                     struct problem *problem)
+{
+    const char *fixed = policy_find_fixed_change(current->policy, policy);
+    if (fixed) {
+        problem_set(problem, PROBLEM_INVALID_POLICY, "%s changes %s, which is fixed at start.", policy->path,
+                    fixed);
+        return problem_hint(problem, "Restart the gateway, or undo that change and reload.");
+    }
+    *out = *current;
+    /* The evaluators' view stays, but it mustn't show a file that only this policy guards. */
+    if (take_policy(out, policy, problem) == 0 && backend_check(policy, out->state.folder, problem) == 0 &&
+        catalog_open(policy, &out->catalog, problem) == 0)
+        return 0;
+    pipeline_retire(out);
+    return PROBLEM;
+}
+
+void pipeline_retire(struct pipeline *pipeline)
+{
+    for (size_t i = 0; pipeline->key_rates && pipeline->key_rates[i]; i++)
+        rate_free(pipeline->key_rates[i]);
+    free(pipeline->key_rates);
+    input_cache_free(pipeline->cache);
+    catalog_close(pipeline->catalog);
+    pipeline->key_rates = NULL;
+    pipeline->cache = NULL;
+    pipeline->catalog = NULL;
+}
+
+void pipeline_close(struct pipeline *pipeline)
+{
+    if (pipeline->backend) {
+        session_cache_note_stale(&pipeline->lasting->session_cache, NULL);
+        session_cache_forget_stale(&pipeline->lasting->session_cache);
+    }
+    database_close(pipeline->session_store);
+    database_close(pipeline->audit);
+    database_close(pipeline->ledger);
+    pipeline_retire(pipeline);
+    backend_stop(pipeline->backend);
+    if (pipeline->lasting)
+        metrics_free(&pipeline->lasting->metrics);
+    free(pipeline->lasting);
+    *pipeline = (struct pipeline){0};
+}
+
+static void apply_retention(struct pipeline *pipeline)
+{
+    int64_t kept_ms = (int64_t)pipeline->policy->audit_retention_days * MS_PER_DAY, deleted = 0;
+    if (kept_ms == 0 || clock_now_ns() < pipeline->lasting->next_prune_ns)
+        return;
+    struct problem problem;
+    int r = audit_prune(pipeline->audit, timestamp_now_ms() - kept_ms, &deleted, &problem);
+    if (r < 0)
+        log_problem(&problem);
+    if (r <= 0)
+        pipeline->lasting->next_prune_ns = clock_deadline_ns(PRUNE_INTERVAL_MS);
+}
+
+static int probe(struct database *database, struct problem *problem)
+{
+    struct transaction transaction = transaction_begin(database, TRANSACTION_WRITE);
+    return transaction_end(&transaction, problem);
+}
+
+static void look_after_state(struct pipeline *pipeline)
+{
+    struct pipeline_lasting *lasting = pipeline->lasting;
+    struct problem problem;
+    bool has_failed = probe(pipeline->audit, &problem) < 0 || probe(pipeline->ledger, &problem) < 0 ||
+                      database_tidy(pipeline->audit, &problem) < 0;
+    if (has_failed && !lasting->state_has_failed)
+        log_problem(&problem);
+    else if (!has_failed && lasting->state_has_failed)
+        log_event("state_recovered", "the state can be written again");
+    lasting->state_has_failed = has_failed;
+    lasting->state_works_until_ns =
+        has_failed || lasting->sweep_has_failed ? 0 : clock_deadline_ns(PROBE_HOLDS_MS);
+}
+
+void pipeline_tick(struct pipeline *pipeline)
+{
+    sessions_sweep(pipeline);
+    input_cache_expire(pipeline->cache);
+    apply_retention(pipeline);
+    look_after_state(pipeline);
+}
+
+int pipeline_check_ready(const struct pipeline *pipeline, struct problem *problem)
+{
+    if (!backend_is_ready(pipeline->backend))
+        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
+                           "Evaluators can't be made just now. The gateway's log has the cause.");
+    if (clock_now_ns() >= pipeline->lasting->state_works_until_ns)
+        return problem_set(problem, PROBLEM_AUDIT_UNAVAILABLE,
+                           "The state can't be written just now. The gateway's log has the cause.");
+    return 0;
+}

@@ -1,0 +1,39 @@
+#include "gateway/state/homes.h"
+
+#include "gateway/base/timestamp.h"
+
+#include <stdio.h>
+
+void homes_announce(struct transaction *transaction, const struct replica *replica, int64_t for_ms)
+{
+    int64_t now_ms = timestamp_now_ms();
+    transaction_run(transaction,
+                    "INSERT INTO replicas VALUES (?1, ?2, ?3, ?4) "
+                    "ON CONFLICT (id) DO UPDATE SET pin = ?3, expires_ms = ?4",
+                    SQL_VALUES(SQL_TEXT(replica->id), SQL_TEXT(replica->url), SQL_TEXT(replica->pin),
+                               SQL_INTEGER(now_ms + for_ms)));
+    transaction_run(transaction, "DELETE FROM replicas WHERE expires_ms <= ?1",
+                    SQL_VALUES(SQL_INTEGER(now_ms)));
+}
+
+bool homes_find(struct transaction *transaction, const char *credential, const char *session_id,
+                struct replica *out)
+{
+    if (!transaction_run(
+            transaction,
+            "SELECT replicas.id, url, pin FROM sessions JOIN replicas ON replicas.id = home "
+            "WHERE sessions.id = ?1 AND credential = ?2 AND replicas.expires_ms > ?3",
+            SQL_VALUES(SQL_TEXT(session_id), SQL_TEXT(credential), SQL_INTEGER(timestamp_now_ms()))))
+        return false;
+    snprintf(out->id, sizeof out->id, "%s", transaction_column(transaction, 0).text);
+    snprintf(out->url, sizeof out->url, "%s", transaction_column(transaction, 1).text);
+    snprintf(out->pin, sizeof out->pin, "%s", transaction_column(transaction, 2).text);
+    return true;
+}
+
+void homes_claim(struct transaction *transaction, const char *credential, const char *session_id,
+                 const struct replica *replica)
+{
+    transaction_run(transaction, "UPDATE sessions SET home = ?3 WHERE id = ?1 AND credential = ?2",
+                    SQL_VALUES(SQL_TEXT(session_id), SQL_TEXT(credential), SQL_TEXT(replica->id)));
+}
