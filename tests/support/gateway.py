@@ -72,10 +72,10 @@ class Gateway:
         self.policy.write_text(json.dumps({"version": 1, "keys": KEYS} | policy | evaluator, indent=1))
         self.env = {"ANALYST_KEY": KEY, "GUEST_KEY": GUEST_KEY} | (env or {})
         self.program, self.options, self.popen_options = program, options, popen_options
-        self.process = None
+        self.address, self.process = "127.0.0.1:0", None
 
     def start(self):
-        arguments = ["serve", "--policy", self.policy, "--state", self.state, "--listen", "127.0.0.1:0"]
+        arguments = ["serve", "--policy", self.policy, "--state", self.state, "--listen", self.address]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self.program, *arguments, *self.options],
