@@ -1,6 +1,7 @@
 #include "gateway/api/call.h"
 
 #include "gateway/base/wait.h"
+#include "gateway/sources/http/handles.h"
 
 #include <curl/curl.h>
 #include <stdio.h>
@@ -19,12 +20,6 @@ struct transfer {
     CURL *easy;
     struct curl_slist *headers;
 };
-
-/* Before libcurl 7.84 this isn't safe beside other threads. */
-__attribute__((constructor)) static void set_up_libcurl(void)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-}
 
 static void free_transfer(struct transfer *transfer)
 {
@@ -102,6 +97,7 @@ static bool prepare(struct transfer *transfer)
 
 int call_make(struct call *call, struct problem *problem)
 {
+    handles_set_up_libcurl();
     AUTO(free_transfer) struct transfer transfer = {call, curl_multi_init(), curl_easy_init(), NULL};
     if (!transfer.multi || !transfer.easy || !prepare(&transfer) ||
         curl_multi_add_handle(transfer.multi, transfer.easy) != CURLM_OK)

@@ -45,11 +45,15 @@ static struct handles *new_handles(void)
     return handles->multi && handles->easy ? handles : free_handles(handles);
 }
 
-int handles_pool_new(struct handles_pool **out)
+void handles_set_up_libcurl(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up_libcurl);
+}
 
+int handles_pool_new(struct handles_pool **out)
+{
+    handles_set_up_libcurl();
     struct handles_pool *pool = malloc(sizeof *pool);
     if (!pool)
         return -ENOMEM;

@@ -1,0 +1,120 @@
+"""SIGHUP puts a new policy and new secrets in force, whole or not at all."""
+
+import json
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.gateway import GUEST_KEY, eventually
+from support.operating import Operated
+from support.sessions import Session
+
+OLD, NEW = "old-secret-0123456789abcdef", "new-secret-0123456789abcdef"
+DATA = {"source": "api", "endpoint": "data"}
+
+
+def api_source(upstream, **more):
+    upstream.serve("/data", b"[1]")
+    return upstream.source({"data": {"path": "/data"}}, **more)
+
+
+def test_keys_and_their_secrets(tmp_path):
+    (tmp_path / "rotating").write_text(OLD)
+    with Operated(tmp_path, keys={"rotating": {"secret": {"file": "rotating"}, "sources": []}}) as gateway:
+        statuses = lambda: [gateway.post_run("1", key).status for key in (OLD, NEW, GUEST_KEY)]  # noqa: E731
+        (tmp_path / "rotating").write_text(NEW)
+        assert statuses() == [200, 401, 200]
+        entry = gateway.reload(lambda policy: policy["keys"].pop("guest"))
+        assert statuses() == [401, 200, 401]
+
+        sha256 = gateway.audit()[-2]["policy_sha256"]
+        assert entry["event"] == "reloaded" and sha256 in entry["message"]
+        assert gateway.metric("policy_info", sha256=sha256) == 1
+        gateway.reload(lambda policy: policy["keys"].clear())
+        assert statuses() == [401] * 3
+
+
+def test_a_source_gets_its_new_secret_and_its_cache_is_emptied(tmp_path, upstream):
+    (tmp_path / "token").write_text(OLD)
+    source = api_source(upstream, headers={"X-Token": {"file": "token"}}, cache_ttl_s=600)
+    with Operated(tmp_path, sources={"api": source}) as gateway:
+        assert gateway.rows(DATA) == gateway.rows(DATA)
+        (tmp_path / "token").write_text(NEW)
+        gateway.reload()
+        gateway.rows(DATA)
+        assert [request.headers["X-Token"] for request in upstream.requests] == [OLD, NEW]
+        gateway.reload(lambda policy: policy["sources"].clear())
+        gateway.refusal(DATA, "denied")
+
+
+def test_limits_change_and_a_session_keeps_its_variables(tmp_path):
+    with Operated(tmp_path) as gateway, Session(gateway) as session:
+        session.run("kept = 7")
+        fork = "import os\nos.fork() or os._exit(0)"
+        gateway.run(fork)
+        gateway.reload(lambda policy: policy.update(limits={"processes": 1, "stdout_bytes": 3}))
+        assert gateway.run(fork, "error")["error"]["type"] == "BlockingIOError"
+        assert session.result("kept") == 7
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reload")
+    (folder / "shown").mkdir()
+    (folder / "shown/secret").write_text(NEW)
+    native = {"evaluator": {"read_only_paths": ["shown"]}}
+    with Operated(folder, **native) as running:
+        yield running
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"sauces": {}}, "sauces"),
+        ({"keys": {"new": {"secret": {"file": "missing"}, "sources": []}}}, "missing"),
+        ({"sources": {"shop": {"type": "sqlite", "path": "missing.db", "tables": "*"}}}, "missing.db"),
+        ({"sources": {"all": {"type": "folder", "path": "."}}}, "the policy"),
+        ({"keys": {"new": {"secret": {"file": "shown/secret"}, "sources": []}}}, "the secret of keys.new"),
+        ({"limits": {"queue": 3}}, "limits.queue, which is fixed at start"),
+        ({"evaluator": {"read_only_paths": []}}, "evaluator.read_only_paths, which is fixed at start"),
+    ],
+)
+def test_a_faulty_policy_is_reported_and_the_old_one_stays(gateway, change, cause):
+    def spoil(policy):
+        del policy["keys"]["guest"]
+        for section, members in change.items():
+            policy.setdefault(section, {}).update(members)
+
+    good = gateway.policy.read_text()
+    entry = gateway.reload(spoil)
+    gateway.policy.write_text(good)
+    assert (entry["event"], entry["level"]) == ("reload_failed", "error") and cause in entry["message"]
+    assert gateway.result("1", key=GUEST_KEY) == 1
+    assert gateway.metric("last_reload_failed") == 1
+    assert gateway.reload()["event"] == "reloaded"
+    assert gateway.metric("last_reload_failed") == 0
+
+
+def test_a_request_ends_under_the_policy_that_it_began_with(tmp_path, upstream):
+    may_answer = threading.Event()
+    source = api_source(upstream)
+    upstream.routes["/data"] = lambda handler: (may_answer.wait(60), handler.reply(b"[1]"))
+    with Operated(tmp_path, sources={"api": source}) as gateway:
+        held = gateway.send("POST", "/v1/runs", {"code": "inputs['x'].json()", "inputs": {"x": DATA}})
+        eventually(lambda: upstream.requests)
+        gateway.reload(lambda policy: policy["sources"].clear())
+        gateway.reload()
+        gateway.refusal(DATA, "denied")
+        may_answer.set()
+        assert json.load(held.getresponse())["result"] == [1]
+
+
+def test_reloads_under_load_lose_no_request(tmp_path, upstream):
+    with Operated(tmp_path, sources={"api": api_source(upstream)}) as gateway, ThreadPoolExecutor(3) as pool:
+        for run in [pool.submit(gateway.result, "inputs['x'].json()", inputs={"x": DATA}) for _ in range(30)]:
+            gateway.process.send_signal(signal.SIGHUP)
+            assert run.result() == [1]
+        assert gateway.metric("reloads_total", outcome="ok") > 0
