@@ -96,8 +96,8 @@ static int check_headers(const struct api *api, struct http_exchange *exchange)
     const struct route *route = destination.route;
     const struct policy *policy = api->pipeline->policy;
     struct problem *problem = &exchange->problem;
-    if (browser_guard_check(&policy->server, api->port->listens_on_loopback, http_header(exchange, "Host"),
-                            http_header(exchange, "Origin"), problem) < 0)
+    if (browser_guard_check(&policy->server, api->port->listens_on_loopback, api->port->setup.has_tls,
+                            http_header(exchange, "Host"), http_header(exchange, "Origin"), problem) < 0)
         return PROBLEM;
     if (!(route && route->is_open) && authenticate(api->pipeline, destination.door, exchange) < 0)
         return PROBLEM;

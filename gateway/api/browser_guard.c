@@ -42,14 +42,14 @@ static bool is_listed(const struct text_list *list, const char *text)
     return false;
 }
 
-static bool is_own_origin(const char *origin, const char *host)
+static bool is_own_origin(const char *origin, const char *host, bool has_tls)
 {
-    static const char scheme[] = "http://";
+    const char *scheme = has_tls ? "https://" : "http://";
     return strncmp(origin, scheme, strlen(scheme)) == 0 && strcasecmp(origin + strlen(scheme), host) == 0;
 }
 
-int browser_guard_check(const struct server_policy *policy, bool listens_on_loopback, const char *host,
-                        const char *origin, struct problem *problem)
+int browser_guard_check(const struct server_policy *policy, bool listens_on_loopback, bool has_tls,
+                        const char *host, const char *origin, struct problem *problem)
 {
     struct authority asked;
     if (!host || authority_split(host, &asked) < 0)
@@ -63,7 +63,7 @@ int browser_guard_check(const struct server_policy *policy, bool listens_on_loop
         problem_set(problem, PROBLEM_DENIED, "The gateway doesn't answer to the host \"%s\".", asked.host);
         return problem_hint(problem, "The operator can list it in the policy, under server.allowed_hosts.");
     }
-    if (origin && !is_own_origin(origin, host) && !is_listed(&policy->allowed_origins, origin)) {
+    if (origin && !is_own_origin(origin, host, has_tls) && !is_listed(&policy->allowed_origins, origin)) {
         problem_set(problem, PROBLEM_DENIED, "The gateway takes no requests from the origin \"%.200s\".",
                     origin);
         return problem_hint(problem, "The operator can list it in the policy, under server.allowed_origins.");

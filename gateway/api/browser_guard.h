@@ -21,5 +21,5 @@ enum host_kind {
 enum host_kind host_kind_of(const char *host);
 
 /* `host` and `origin` are the request's headers, or NULL. */
-MUST_CHECK int browser_guard_check(const struct server_policy *policy, bool listens_on_loopback,
+MUST_CHECK int browser_guard_check(const struct server_policy *policy, bool listens_on_loopback, bool has_tls,
                                    const char *host, const char *origin, struct problem *problem);

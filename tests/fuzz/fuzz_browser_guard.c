@@ -40,13 +40,14 @@ void fuzz_one(struct input *input)
         struct problem problem;
         struct authority asked;
         bool is_well_formed = authority_split(host, &asked) == 0;
-        if (browser_guard_check(&policy, listens_on_loopback, host, origin, &problem) < 0) {
+        if (browser_guard_check(&policy, listens_on_loopback, false, host, origin, &problem) < 0) {
             require_problem(&problem, is_well_formed ? PROBLEM_DENIED : PROBLEM_INVALID_REQUEST);
             continue;
         }
         check_host(host_without_port(host, &input->arena), listens_on_loopback);
         REQUIRE(!origin || strcasecmp(origin, own_origin) == 0 || strcasecmp(origin, ALLOWED_ORIGIN) == 0);
-        REQUIRE(browser_guard_check(&policy, listens_on_loopback, host, "null", &problem) < 0);
-        REQUIRE(browser_guard_check(&policy, listens_on_loopback, host, ALLOWED_ORIGIN, &problem) == 0);
+        REQUIRE(browser_guard_check(&policy, listens_on_loopback, false, host, "null", &problem) < 0);
+        REQUIRE(browser_guard_check(&policy, listens_on_loopback, false, host, ALLOWED_ORIGIN, &problem) ==
+                0);
     }
 }

@@ -139,6 +139,8 @@ def test_tls(tmp_path):
         for weak in (["-tls1_1", "-cipher", "ALL@SECLEVEL=0"], ["-tls1_2", "-cipher", "AES128-GCM-SHA256"]):
             refused = handshake(gateway, *weak)
             assert refused.returncode != 0 and "written 0 bytes" not in refused.stdout
+        origins = [{"Origin": f"{scheme}://127.0.0.1:{gateway.port}"} for scheme in ("https", "http")]
+        assert [gateway.call("GET", "/v1/info", headers=each).status for each in origins] == [200, 403]
         where = ["--listen", f"127.0.0.1:{gateway.port}"]
         assert (sluis("ready", *where, "--tls").returncode, sluis("ready", *where).returncode) == (0, 1)
 

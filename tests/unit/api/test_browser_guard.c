@@ -30,9 +30,9 @@ TEST(only_its_own_hosts_are_answered)
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct problem problem;
-        if ((browser_guard_check(&policy, true, cases[i].host, NULL, &problem) == 0) !=
+        if ((browser_guard_check(&policy, true, false, cases[i].host, NULL, &problem) == 0) !=
                 cases[i].on_loopback ||
-            (browser_guard_check(&policy, false, cases[i].host, NULL, &problem) == 0) !=
+            (browser_guard_check(&policy, false, false, cases[i].host, NULL, &problem) == 0) !=
                 cases[i].on_any_address)
             fail_msg("wrong decision for \"%s\"", cases[i].host);
     }
@@ -41,10 +41,11 @@ TEST(only_its_own_hosts_are_answered)
 TEST(another_port_of_the_same_host_is_a_foreign_origin)
 {
     struct problem problem;
-    assert_int_equal(browser_guard_check(&policy, true, "localhost:8750", "http://localhost:8750", &problem),
-                     0);
-    assert_int_equal(browser_guard_check(&policy, true, "localhost:8750", "http://localhost:3000", &problem),
-                     PROBLEM);
+    assert_int_equal(
+        browser_guard_check(&policy, true, false, "localhost:8750", "http://localhost:8750", &problem), 0);
+    assert_int_equal(
+        browser_guard_check(&policy, true, false, "localhost:8750", "http://localhost:3000", &problem),
+        PROBLEM);
     assert_int_equal(problem.code, PROBLEM_DENIED);
 }
 
