@@ -22,19 +22,6 @@ int io_write_all(int fd, const void *data, size_t len)
     return 0;
 }
 
-int io_read_exactly(int fd, void *data, size_t len)
-{
-    char *next = data;
-    while (len > 0) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, next, len));
-        if (got <= 0)
-            return got < 0 ? negative_errno() : -EPIPE;
-        next += got;
-        len -= (size_t)got;
-    }
-    return 0;
-}
-
 int io_read_to_end(int fd, struct buf *out)
 {
     for (;;) {

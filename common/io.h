@@ -11,9 +11,6 @@ enum {
 
 MUST_CHECK int io_write_all(int fd, const void *data, size_t len);
 
-/* Gives -EPIPE if the stream ends first. */
-MUST_CHECK int io_read_exactly(int fd, void *data, size_t len);
-
 /* Appends to `out`; -EMSGSIZE past its limit. */
 MUST_CHECK int io_read_to_end(int fd, struct buf *out);
 MUST_CHECK int io_read_file(int dir_fd, const char *path, struct buf *out);

@@ -81,7 +81,7 @@ static bool starts_with(const char *text, const char *start)
     return text && strncmp(text, start, strlen(start)) == 0;
 }
 
-void e2b_refuse_with_status(struct http_exchange *exchange, unsigned status)
+static void refuse_with_status(struct http_exchange *exchange, unsigned status)
 {
     bool is_connect = starts_with(exchange->path, "/filesystem.") || starts_with(exchange->path, "/process.");
     AUTO_BUF struct buf error = buf_with_limit(MEGABYTE);
@@ -102,7 +102,7 @@ void e2b_refuse_with_status(struct http_exchange *exchange, unsigned status)
 
 void e2b_refuse(struct http_exchange *exchange)
 {
-    e2b_refuse_with_status(exchange, problem_http_status(exchange->problem.code));
+    refuse_with_status(exchange, problem_http_status(exchange->problem.code));
 }
 
 void e2b_refuse_inside(struct http_exchange *exchange)
@@ -113,13 +113,13 @@ void e2b_refuse_inside(struct http_exchange *exchange)
     }
     /* The SDK looks for the words "was not found". */
     problem_write_detail(&exchange->problem, PROBLEM_NOT_FOUND, "The sandbox was not found");
-    e2b_refuse_with_status(exchange, STATUS_SANDBOX_GONE);
+    refuse_with_status(exchange, STATUS_SANDBOX_GONE);
 }
 
 int e2b_decline(struct http_exchange *exchange, const char *what, const char *instead)
 {
     problem_write_detail(&exchange->problem, PROBLEM_INVALID_REQUEST, "Sluis does not serve %s.", what);
     problem_write_hint(&exchange->problem, "%s", instead);
-    e2b_refuse_with_status(exchange, STATUS_NOT_SERVED);
+    refuse_with_status(exchange, STATUS_NOT_SERVED);
     return 0;
 }

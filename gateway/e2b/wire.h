@@ -17,8 +17,7 @@ MUST_CHECK int e2b_parse_object(struct api *api, struct http_exchange *exchange,
 /* The detail and the hint as one text, since the SDK shows only one. */
 const char *e2b_problem_text(struct http_exchange *exchange);
 
-/* Responds with exchange->problem, but under this status. */
-void e2b_refuse_with_status(struct http_exchange *exchange, unsigned status);
+/* Responds with exchange->problem. */
 void e2b_refuse(struct http_exchange *exchange);
 
 /* For a call into a sandbox, where not_found means that the sandbox has gone. */

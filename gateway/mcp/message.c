@@ -22,7 +22,8 @@ const char *mcp_revision_name(enum mcp_revision revision)
     return revision_names[revision];
 }
 
-enum mcp_revision mcp_revision_to_offer(struct json version)
+/* The revision in which to answer an `initialize` that asks for `version`. */
+static enum mcp_revision revision_to_offer(struct json version)
 {
     enum mcp_revision revision = MCP_2025_03_26;
     while (revision < MCP_2025_11_25 && !json_string_is(version, revision_names[revision]))
@@ -139,7 +140,7 @@ void mcp_message_read(struct json value, enum mcp_revision assumed, const struct
     out->progress_token = mcp_is_id(token) ? token : (struct json){0};
     out->asked_version = json_member(meta, META_VERSION);
     if (json_string_is(out->method, "initialize"))
-        out->revision = mcp_revision_to_offer(json_member(out->params, "protocolVersion"));
+        out->revision = revision_to_offer(json_member(out->params, "protocolVersion"));
     else if (out->asked_version.text)
         out->revision = MCP_2026_07_28;
     if (read_envelope(value, out) == 0 && out->id.text && out->revision == MCP_2026_07_28)

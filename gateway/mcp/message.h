@@ -41,9 +41,6 @@ struct mcp_message {
 
 const char *mcp_revision_name(enum mcp_revision revision);
 
-/* The revision in which to answer an `initialize` that asks for `version`. */
-enum mcp_revision mcp_revision_to_offer(struct json version);
-
 /* What MCP-Protocol-Version says before the body is seen. `header` may be NULL. */
 enum mcp_revision mcp_revision_of_header(const char *header);
 

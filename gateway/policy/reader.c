@@ -50,7 +50,7 @@ void reader_hint(struct reader *reader, const char *format, ...)
         problem_write_hint(reader->problem, "%s", buf_text(&hint));
 }
 
-void reader_hint_names(struct reader *reader, const char *lead, const char *const *names)
+static void hint_names(struct reader *reader, const char *lead, const char *const *names)
 {
     AUTO_BUF struct buf list = buf_with_limit(SIZE_MAX);
     names_join(&list, names);
@@ -128,7 +128,7 @@ bool reader_object(struct reader *reader, struct node node, const char *const *n
             continue;
         reader_fault(reader, walk.item, "unknown key; the nearest valid one is \"%s\"",
                      names_nearest(walk.item.name, names));
-        reader_hint_names(reader, "The keys here are", names);
+        hint_names(reader, "The keys here are", names);
     }
     return reader_status(reader) == 0;
 }
@@ -209,7 +209,7 @@ size_t reader_choice(struct reader *reader, struct node node, const char *const 
         return (size_t)index;
     reader_fault(reader, node, "unknown value \"%s\"; the nearest valid one is \"%s\"", text,
                  names_nearest(text, names));
-    reader_hint_names(reader, "The values are", names);
+    hint_names(reader, "The values are", names);
     return 0;
 }
 

@@ -46,9 +46,8 @@ static inline int reader_status(const struct reader *reader)
 
 PRINTF_LIKE(3) void reader_fault(struct reader *reader, struct node node, const char *format, ...);
 
-/* Each adds to the fault just reported, if that was the first. */
+/* Adds to the fault just reported, if that was the first. */
 PRINTF_LIKE(2) void reader_hint(struct reader *reader, const char *format, ...);
-void reader_hint_names(struct reader *reader, const char *lead, const char *const *names);
 
 /* Gives `memory` back, and reports it if it is NULL. */
 void *reader_allocated(struct reader *reader, void *memory);

@@ -45,8 +45,9 @@ TEST(descriptors_arrive_with_a_whole_message_or_not_at_all)
 
     /* The pipe ends only if the refused message's descriptor was closed too. */
     assert_int_equal(io_set_nonblocking(pipe_ends[0]), 0);
-    assert_int_equal(io_read_exactly(pipe_ends[0], message, 3), -EPIPE);
-    assert_memory_equal(message, "ab", 2);
+    AUTO_BUF struct buf sent = buf_with_limit(MEGABYTE);
+    assert_int_equal(io_read_to_end(pipe_ends[0], &sent), 0);
+    assert_string_equal(buf_text(&sent), "ab");
 }
 
 TEST(only_the_kept_descriptors_stay_open)
