@@ -72,6 +72,45 @@ endfunction()
 sluis_library(sluis_common common)
 add_subdirectory(evaluator)
 add_subdirectory(gateway)
+
+# `sluis` finds the rest from its own place, so an installed tree can be moved but not rearranged.
+include(GNUInstallDirs)
+cmake_path(GET CMAKE_INSTALL_FULL_BINDIR PARENT_PATH above_programs)
+cmake_path(APPEND above_programs libexec OUTPUT_VARIABLE needed_libexec)
+if(NOT CMAKE_INSTALL_FULL_LIBEXECDIR STREQUAL needed_libexec)
+  message(FATAL_ERROR "CMAKE_INSTALL_LIBEXECDIR must be the folder libexec beside CMAKE_INSTALL_BINDIR.")
+endif()
+set(installed_libexec ${CMAKE_INSTALL_LIBEXECDIR}/sluis)
+install(TARGETS sluis sluis-guard)
+install(TARGETS sluis-evaluator sluis-fork sluis-supervisor sluis-container sluis-sql sluis-sweeper
+  DESTINATION ${installed_libexec})
+install(DIRECTORY ${SLUIS_LIBEXEC}/python DESTINATION ${installed_libexec}
+  FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+install(FILES packaging/sluis.1 packaging/sluis-guard.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+  RENAME sluis)
+install(FILES policies/policy.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/sluis)
+install(FILES README.md SECURITY.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+# sluis_install_naming(TEMPLATE DESTINATION PROGRAM): @PROGRAM@ becomes that program's absolute path.
+# It is filled in while installing, since `cmake --install --prefix` can still change it.
+function(sluis_install_naming template destination program)
+  install(CODE "
+    set(destination [[${destination}]])
+    set(PROGRAM [[${program}]])
+    get_filename_component(prefix \"\${CMAKE_INSTALL_PREFIX}/\" ABSOLUTE)
+    cmake_path(ABSOLUTE_PATH destination BASE_DIRECTORY \"\${prefix}\")
+    cmake_path(ABSOLUTE_PATH PROGRAM BASE_DIRECTORY \"\${prefix}\")
+    message(STATUS \"Installing: \$ENV{DESTDIR}\${destination}\")
+    configure_file([[${PROJECT_SOURCE_DIR}/${template}]] \"\$ENV{DESTDIR}\${destination}\"
+      @ONLY NO_SOURCE_PERMISSIONS)
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${destination}\")")
+endfunction()
+sluis_install_naming(packaging/sluis.service.in lib/systemd/system/sluis.service ${CMAKE_INSTALL_BINDIR}/sluis)
+sluis_install_naming(evaluator/apparmor.profile ${CMAKE_INSTALL_DATADIR}/sluis/apparmor.profile
+  ${installed_libexec}/sluis-evaluator)
+
 if(SLUIS_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# Completion for sluis(1).
+
+_sluis_options() {
+    local state='--state --state-url'
+    case $1 in
+    serve) echo "--policy --listen --tls-cert --tls-key --log-format --drain --advertise $state" ;;
+    run) echo "--policy --key --language --input --output --json $state" ;;
+    mcp) echo "--policy --sqlite --key --output $state" ;;
+    init) echo --policy --openapi ;;
+    check) echo --policy --state ;;
+    doctor) echo "--policy --json $state" ;;
+    audit) echo "--key --token --agent-id --source --status --event --since --until --limit --head --before $state" ;;
+    unmark) echo "--policy $state" ;;
+    ready) echo --listen --tls ;;
+    esac
+}
+
+# Readline completes paths itself, and so quotes them properly.
+_sluis_paths() {
+    compopt -o "$1" 2>/dev/null
+}
+
+_sluis() {
+    local command=${COMP_WORDS[1]} current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words=
+    # Bash makes a word of each "=", as in --policy=FILE and --input NAME=FILE.
+    if [[ $current == = ]]; then
+        current=
+    elif [[ $previous == = ]]; then
+        previous=${COMP_WORDS[COMP_CWORD - 2]}
+    fi
+
+    if ((COMP_CWORD == 1)); then
+        words='serve run mcp init check doctor audit unmark ready --help --version'
+    else
+        case $previous in
+        --policy | --sqlite | --openapi | --tls-cert | --tls-key) _sluis_paths default ;;
+        --state | --output) _sluis_paths dirnames ;;
+        --log-format) words='json text' ;;
+        --language) words='python bash sqlite dot' ;;
+        --json | --tls | [!-]* | - | '')
+            if [[ $current == -* ]]; then
+                words="$(_sluis_options "$command") --help"
+            elif [[ $command == audit && $COMP_CWORD == 2 ]]; then
+                words='list export show verify prune'
+            elif [[ $command == run || $command == init ]]; then
+                _sluis_paths default
+            fi
+            ;;
+        esac
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+complete -F _sluis sluis
