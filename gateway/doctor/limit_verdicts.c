@@ -33,7 +33,7 @@ static struct json soft_limits(struct json backend)
 static const char *fix_for_soft(struct json backend)
 {
     return json_string_is(json_member(backend, "backend"), "native")
-               ? FIX_CGROUPS
+               ? FIX_CGROUPS " In a pod, the hard limits are the pod's; see docs/kubernetes.md."
                : "For hard limits, use Docker with runc, and on cgroup v2 if it is rootless. Podman and "
                  "gVisor "
                  "can't change the limits of a running container; see docs/backends.md.";

@@ -25,7 +25,8 @@ struct evidence {
 };
 
 static const char fix_unseen[] = "This kernel or runtime hides it, as gVisor and a masked /proc do. Check it "
-                                 "from the host, or accept that it is unproven.";
+                                 "from the host, or accept that it is unproven. In a pod, set procMount: "
+                                 "Unmasked, which sessions need too for their variables.";
 
 /* Whether there are outcomes, and each is a text. */
 static bool are_outcomes(struct json outcomes)

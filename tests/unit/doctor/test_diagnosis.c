@@ -45,6 +45,7 @@ TEST(each_cause_gets_its_fix)
         {NO_NAMESPACES, "sys/user/max_user_namespaces", "0\n", "max_user_namespaces=16384"},
         {NO_NAMESPACES, "sys/user/max_user_namespaces", "1000\n", "CONFIG_USER_NS"},
         {NO_NAMESPACES, "self/status", "Name:\tsluis\nSeccomp:\t2\n", "RestrictNamespaces="},
+        {NO_NAMESPACES, "self/status", "Name:\tsluis\nSeccomp:\t2\n", "docs/kubernetes.md"},
         {"The container engine can't create a container: Unknown runtime specified runsc (status 400).",
          APPARMOR, "0\n", "Register the runtime"},
         {"No memory cgroup can be had: Permission denied.", APPARMOR, "1\n", "Delegate=yes"},
