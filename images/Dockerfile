@@ -1,6 +1,7 @@
-# The targets `gateway` (the image sluis) and `evaluator` (sluis-evaluator). See docs/deployment.md.
+# The targets `gateway` (the image sluis) and `evaluator` (sluis-evaluator): see docs/deployment.md.
+# The target `native` (sluis-native) is both in one, for a pod: see docs/kubernetes.md.
 # This must work under Docker's legacy builder, BuildKit and Podman, so it has no mounts, secrets or heredocs.
-# Both images start from scratch: neither a removed program nor a build argument stays in a layer or the history.
+# The images start from scratch: neither a removed program nor a build argument stays in a layer or the history.
 ARG SLUIS_BASE=docker.io/library/debian:trixie-slim
 
 FROM $SLUIS_BASE AS base
@@ -38,3 +39,15 @@ RUN /opt/python/bin/python -m compileall -q --invalidation-mode unchecked-hash /
     chmod -R a+rX /var/cache/sluis && \
     fc-cache --system-only
 USER 1000:1000
+
+# These come last, since the legacy builder also builds every stage above its target.
+FROM packages AS native-parts
+COPY --from=builder /out/ /out/
+COPY images/native-parts.sh /build/
+RUN bash /build/native-parts.sh
+
+FROM evaluator AS native
+COPY --from=native-parts /out/native/ /
+USER 10001:10001
+ENTRYPOINT ["/usr/local/bin/sluis"]
+CMD ["serve", "--policy", "/etc/sluis/policy.json", "--state", "/var/lib/sluis", "--listen", "0.0.0.0:8750"]

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds /source. Leaves all of the gateway's image in /out/gateway, and Sluis's own part of the evaluator's
-# in /out/evaluator.
+# Builds /source. Leaves all of the gateway's image in /out/gateway, Sluis's own part of the evaluator's
+# in /out/evaluator, and the native backend's programs in /out/libexec.
 set -euo pipefail
 shopt -s inherit_errexit
 
@@ -53,4 +53,5 @@ cmake -S /source -B "$BUILT" -G Ninja --log-level=WARNING -DSLUIS_TESTS=OFF \
 cmake --build "$BUILT" -- --quiet
 lay_out_gateway
 lay_out_evaluator
+mv "$BUILT/libexec" /out/libexec
 rm -rf "$BUILT"
