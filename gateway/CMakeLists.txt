@@ -21,7 +21,10 @@ add_executable(sluis-guard guard/program/main.c)
 target_link_libraries(sluis-guard PRIVATE sluis_guard)
 set_target_properties(sluis-guard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-sluis_library(sluis_state state sluis_base PkgConfig::SQLITE)
+sluis_library(sluis_state state sluis_base sluis_state_sqlite sluis_state_postgres)
+sluis_library(sluis_state_sqlite state/sqlite sluis_state PkgConfig::SQLITE)
+# It connects as a source does, with the same rules for the URL and for TLS.
+sluis_library(sluis_state_postgres state/postgres sluis_state sluis_source_postgres)
 sluis_library(sluis_run run sluis_sources sluis_backends sluis_state sluis_sessions)
 sluis_library(sluis_sessions run/sessions sluis_run)
 # These two call each other, deeper than one more pass of the linker resolves.

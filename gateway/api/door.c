@@ -175,7 +175,8 @@ struct files_url door_files_url(const struct run *run)
 
 int door_keep_files(struct api *api, struct run *run, struct problem *problem)
 {
-    bool is_kept = run->output.files.count == 0 ||
-                   file_store_put(api->files, run->key->credential, run->id, &run->output.files) == 0;
-    return is_kept ? 0 : problem_no_memory(problem);
+    if (run->output.files.count == 0)
+        return 0;
+    return pipeline_conceal(
+        file_store_put(api->files, run->key->credential, run->id, &run->output.files, problem), problem);
 }

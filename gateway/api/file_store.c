@@ -1,11 +1,8 @@
 #include "gateway/api/file_store.h"
 
-#include "common/clock.h"
-
-#include <pthread.h>
-#include <stdatomic.h>
-#include <string.h>
-#include <sys/queue.h>
+#include "gateway/api/file_store_memory.h"
+#include "gateway/base/log.h"
+#include "gateway/base/timestamp.h"
 
 enum {
     /* Charged on top of the bytes, which also bounds the lists that a look-up walks. */
@@ -13,167 +10,106 @@ enum {
     FILE_OVERHEAD_BYTES = 4096
 };
 
-struct stored_run {
-    STAILQ_ENTRY(stored_run) place;
-    struct file_set files;
-    uint64_t charged_bytes, expires_ns;
-    atomic_uint references;
-    char id[];
-};
-
-struct owner {
-    SLIST_ENTRY(owner) place;
-    STAILQ_HEAD(, stored_run) runs; /* oldest first */
-    uint64_t charged_bytes;
-    char name[];
-};
-
 struct file_store {
-    pthread_mutex_t lock;
-    SLIST_HEAD(, owner) owners;
-    uint64_t charged_bytes, limit_bytes, lifetime_ms;
+    struct memory_store *memory; /* one of these two */
+    struct database *shared;
+    uint64_t limit_bytes, lifetime_ms;
+    bool expiry_has_failed;
 };
-
-struct file_store *file_store_new(uint64_t limit_bytes, uint64_t lifetime_ms)
-{
-    struct file_store *store = malloc(sizeof *store);
-    if (store)
-        *store = (struct file_store){
-            .lock = PTHREAD_MUTEX_INITIALIZER, .limit_bytes = limit_bytes, .lifetime_ms = lifetime_ms};
-    return store;
-}
-
-void file_store_release(void *stored_run)
-{
-    struct stored_run *run = stored_run;
-    if (atomic_fetch_sub(&run->references, 1) > 1)
-        return;
-    files_free(&run->files);
-    free(run);
-}
-
-static void drop_oldest(struct file_store *store, struct owner *owner)
-{
-    struct stored_run *run = STAILQ_FIRST(&owner->runs);
-    STAILQ_REMOVE_HEAD(&owner->runs, place);
-    owner->charged_bytes -= run->charged_bytes;
-    store->charged_bytes -= run->charged_bytes;
-    file_store_release(run);
-}
-
-static void drop_expired(struct file_store *store, uint64_t now_ns)
-{
-    for (struct owner **link = &SLIST_FIRST(&store->owners), *owner; (owner = *link);) {
-        while (!STAILQ_EMPTY(&owner->runs) && STAILQ_FIRST(&owner->runs)->expires_ns <= now_ns)
-            drop_oldest(store, owner);
-        if (STAILQ_EMPTY(&owner->runs)) {
-            *link = SLIST_NEXT(owner, place);
-            free(owner);
-        } else {
-            link = &SLIST_NEXT(owner, place);
-        }
-    }
-}
-
-void file_store_expire(struct file_store *store)
-{
-    pthread_mutex_lock(&store->lock);
-    drop_expired(store, clock_now_ns());
-    pthread_mutex_unlock(&store->lock);
-}
-
-void file_store_free(struct file_store *store)
-{
-    if (store)
-        drop_expired(store, UINT64_MAX);
-    free(store);
-}
-
-static struct owner *find_owner(const struct file_store *store, const char *name)
-{
-    struct owner *owner = SLIST_FIRST(&store->owners);
-    while (owner && strcmp(owner->name, name) != 0)
-        owner = SLIST_NEXT(owner, place);
-    return owner;
-}
-
-static struct owner *find_or_add_owner(struct file_store *store, const char *name)
-{
-    struct owner *owner = find_owner(store, name);
-    if (!owner && (owner = calloc(1, sizeof *owner + strlen(name) + 1))) {
-        memcpy(owner->name, name, strlen(name) + 1);
-        STAILQ_INIT(&owner->runs);
-        SLIST_INSERT_HEAD(&store->owners, owner, place);
-    }
-    return owner;
-}
-
-/* The newest run is never dropped: its reply is about to name its files. */
-static void make_room(struct file_store *store, const struct stored_run *newest)
-{
-    while (store->charged_bytes > store->limit_bytes) {
-        struct owner *largest = NULL;
-        for (struct owner *owner = SLIST_FIRST(&store->owners); owner; owner = SLIST_NEXT(owner, place))
-            if (!STAILQ_EMPTY(&owner->runs) && STAILQ_FIRST(&owner->runs) != newest &&
-                (!largest || owner->charged_bytes > largest->charged_bytes))
-                largest = owner;
-        if (!largest)
-            return;
-        drop_oldest(store, largest);
-    }
-}
-
-int file_store_put(struct file_store *store, const char *owner_name, const char *run_id,
-                   struct file_set *files)
-{
-    struct stored_run *run = calloc(1, sizeof *run + strlen(run_id) + 1);
-    pthread_mutex_lock(&store->lock);
-    struct owner *owner = run ? find_or_add_owner(store, owner_name) : NULL;
-    if (owner) {
-        memcpy(run->id, run_id, strlen(run_id) + 1);
-        run->files = *files;
-        run->charged_bytes = RUN_OVERHEAD_BYTES + files->count * FILE_OVERHEAD_BYTES + files->bytes;
-        run->expires_ns = clock_deadline_ns(store->lifetime_ms);
-        run->references = 1;
-        *files = files_with_limit(0);
-        STAILQ_INSERT_TAIL(&owner->runs, run, place);
-        owner->charged_bytes += run->charged_bytes;
-        store->charged_bytes += run->charged_bytes;
-        make_room(store, run);
-    } else {
-        free(run);
-    }
-    pthread_mutex_unlock(&store->lock);
-    return owner ? 0 : -ENOMEM;
-}
-
-const struct returned_file *file_store_get(struct file_store *store, const char *owner_name,
-                                           const char *run_id, const char *name, struct stored_run **run)
-{
-    pthread_mutex_lock(&store->lock);
-    drop_expired(store, clock_now_ns());
-    const struct owner *owner = find_owner(store, owner_name);
-    struct stored_run *found = owner ? STAILQ_FIRST(&owner->runs) : NULL;
-    while (found && strcmp(found->id, run_id) != 0)
-        found = STAILQ_NEXT(found, place);
-    const struct returned_file *file = found ? files_find(&found->files, name) : NULL;
-    if (file) {
-        found->references++;
-        *run = found;
-    }
-    pthread_mutex_unlock(&store->lock);
-    return file;
-}
-
-const struct file_set *file_store_files(const struct stored_run *run)
-{
-    return &run->files;
-}
 
 int file_store_open(const struct state_place *state, uint64_t limit_bytes, uint64_t lifetime_ms,
                     struct file_store **out, struct problem *problem)
 {
-    (void)state;
-    *out = file_store_new(limit_bytes, lifetime_ms);
-    return *out ? 0 : problem_no_memory(problem);
+    struct file_store *store = malloc(sizeof *store);
+    if (!store)
+        return problem_no_memory(problem);
+    *store = (struct file_store){.limit_bytes = limit_bytes, .lifetime_ms = lifetime_ms};
+    int r = 0;
+    if (state->url)
+        r = returned_files_open(state, &store->shared, problem);
+    else if (!(store->memory = memory_store_new(limit_bytes, lifetime_ms)))
+        r = problem_no_memory(problem);
+    if (r < 0)
+        free(store);
+    else
+        *out = store;
+    return r;
+}
+
+void file_store_free(struct file_store *store)
+{
+    if (!store)
+        return;
+    memory_store_free(store->memory);
+    database_close(store->shared);
+    free(store);
+}
+
+int file_store_put(struct file_store *store, const char *owner, const char *run_id, struct file_set *files,
+                   struct problem *problem)
+{
+    uint64_t charged_bytes = RUN_OVERHEAD_BYTES + files->count * FILE_OVERHEAD_BYTES + files->bytes;
+    if (store->memory)
+        return memory_store_put(store->memory, owner, run_id, files, charged_bytes) < 0
+                   ? problem_no_memory(problem)
+                   : 0;
+    struct transaction transaction = transaction_begin(store->shared, TRANSACTION_WRITE);
+    returned_files_add_run(
+        &transaction, &(struct kept_run){run_id, owner, files->confidential_source, (int64_t)charged_bytes,
+                                         timestamp_now_ms() + (int64_t)store->lifetime_ms});
+    for (size_t i = 0; i < files->count; i++)
+        if (files->files[i].is_named)
+            returned_files_add(&transaction, run_id, files->files[i].name.data, &files->files[i].content);
+    returned_files_make_room(&transaction, run_id, (int64_t)store->limit_bytes);
+    files_free(files);
+    return transaction_end(&transaction, problem);
+}
+
+int file_store_measure(struct file_store *store, const struct file_address *address, uint64_t *out_bytes,
+                       struct problem *problem)
+{
+    *out_bytes = 0;
+    if (store->memory)
+        return 0;
+    struct transaction transaction = transaction_begin(store->shared, TRANSACTION_READ);
+    *out_bytes = (uint64_t)returned_files_bytes(&transaction, address);
+    return transaction_end(&transaction, problem);
+}
+
+int file_store_get(struct file_store *store, const struct file_address *address, struct download *out,
+                   struct problem *problem)
+{
+    if (store->memory)
+        return memory_store_get(store->memory, address, out);
+    /* The source's name with its NUL, and then the content. */
+    AUTO_BUF struct buf copy = buf_with_limit(SIZE_MAX);
+    struct sql_value content = {0};
+    const char *source = "";
+    struct transaction transaction = transaction_begin(store->shared, TRANSACTION_READ);
+    bool is_found = returned_files_find(&transaction, address, &content, &source);
+    if (is_found && (buf_append(&copy, source, strlen(source) + 1) < 0 ||
+                     buf_append(&copy, content.text, content.len) < 0))
+        transaction_fail(&transaction, strerror(ENOMEM));
+    if (transaction_end(&transaction, problem) < 0)
+        return PROBLEM;
+    if (!is_found)
+        return 0;
+    struct buf held = buf_move(&copy);
+    *out = (struct download){held.data + held.len - content.len, held.data, content.len, free, held.data};
+    return 1;
+}
+
+void file_store_expire(struct file_store *store)
+{
+    if (store->memory) {
+        memory_store_expire(store->memory);
+        return;
+    }
+    struct problem problem;
+    struct transaction transaction = transaction_begin(store->shared, TRANSACTION_WRITE);
+    returned_files_expire(&transaction);
+    bool has_failed = transaction_end(&transaction, &problem) < 0;
+    if (has_failed && !store->expiry_has_failed)
+        log_problem(&problem);
+    store->expiry_has_failed = has_failed;
 }

@@ -1,6 +1,8 @@
 /* sluis mcp: MCP over stdio, as one key of a policy. */
 #include "gateway/mcp/mcp.h"
 
+#include "common/io.h"
+#include "gateway/base/log.h"
 #include "gateway/cli/cli.h"
 #include "gateway/run/tokens.h"
 
@@ -26,6 +28,10 @@ static const char *output_folder(const struct cli_options *options, char path[PA
         return options->output;
     if (getcwd(path, PATH_MAX) && path[1] && access(".", W_OK) == 0)
         return ".sluis-output";
+    /* With the state in PostgreSQL, saving a file would make the folder, and not as a private one. */
+    int r = io_make_folders(options->state.folder, 0700);
+    if (r < 0)
+        log_line("can't make %s, so no file can be saved: %s", options->state.folder, strerror(-r));
     snprintf(path, PATH_MAX, "%s/output", options->state.folder);
     return path;
 }

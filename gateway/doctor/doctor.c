@@ -140,11 +140,13 @@ static int check_all(struct examination *exam, const struct state_place *state, 
 {
     struct finding *finding = findings_add(exam->findings, "state");
     if (pipeline_open(&exam->pipeline, &exam->policy, state, problem) < 0) {
-        finding_fail(finding, "Give --state a folder that this user can write, on a disk with room.", "%s",
-                     problem->detail);
+        finding_fail(finding,
+                     state->url ? "Give the URL of a PostgreSQL primary, with a role that owns its database."
+                                : "Give --state a folder that this user can write, on a disk with room.",
+                     "%s", problem->detail);
         return 0;
     }
-    finding_pass(finding, "The audit log opens, in %s.", state->folder);
+    finding_pass(finding, "The audit log opens, in %s.", state->url ? "PostgreSQL" : state->folder);
     int r = witness_open(&exam->witness, &exam->policy, state->folder, problem);
     if (r == 0)
         r = check_backend(exam, problem);

@@ -79,20 +79,26 @@ static int get_file(struct api *api, struct http_exchange *exchange)
 {
     const struct key *key = exchange->caller;
     const char *id = door_path_part(exchange, 2, false), *name = door_path_part(exchange, 4, true);
-    struct stored_run *run = NULL;
-    const struct returned_file *file = file_store_get(api->files, key->credential, id, name, &run);
-    if (!file) {
-        problem_set(&exchange->problem, PROBLEM_NOT_FOUND, "This key has no such file.");
-        return problem_hint(&exchange->problem, "A run's files are kept for at most %d minutes.",
+    const struct file_address address = {key->credential, id, name};
+    struct problem *problem = &exchange->problem;
+    struct download file;
+    uint64_t bytes = 0;
+    int r = file_store_measure(api->files, &address, &bytes, problem) < 0 || http_reserve(exchange, bytes) < 0
+                ? PROBLEM
+                : file_store_get(api->files, &address, &file, problem);
+    if (r < 0)
+        return pipeline_conceal(r, problem);
+    if (r == 0) {
+        problem_set(problem, PROBLEM_NOT_FOUND, "This key has no such file.");
+        return problem_hint(problem, "A run's files are kept for at most %d minutes.",
                             API_FILE_LIFETIME_MINUTES);
     }
-    const char *source = file_store_files(run)->confidential_source;
-    if (source[0] && flow_mark(key, source, id, api->pipeline->ledger, &exchange->problem) < 0) {
-        file_store_release(run);
-        return pipeline_conceal(PROBLEM, &exchange->problem);
+    if (file.confidential_source[0] &&
+        flow_mark(key, file.confidential_source, id, api->pipeline->ledger, problem) < 0) {
+        file.release(file.holder);
+        return pipeline_conceal(PROBLEM, problem);
     }
-    http_respond(exchange, 200, files_media_type(name), buf_text(&file->content), file->content.len,
-                 file_store_release, run);
+    http_respond(exchange, 200, files_media_type(name), file.data, file.len, file.release, file.holder);
     door_mark_as_download(exchange, name);
     return 0;
 }

@@ -8,15 +8,21 @@ enum {
     ID_TIME_DIGITS = 12
 };
 
-static const struct database_format format = {
-    .file = "audit.db",
-    .title = "the audit log",
-    .version = 1,
-    .tables =
-        "CREATE TABLE IF NOT EXISTS links (position INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL,"
-        " id TEXT NOT NULL, record_sha256 TEXT NOT NULL, request_sha256 TEXT NOT NULL, hash TEXT NOT NULL);"
-        "CREATE TABLE IF NOT EXISTS records (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
-        " record TEXT NOT NULL)",
+static const char *const migrations[] = {
+    "CREATE TABLE links (position INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL, id TEXT NOT NULL,"
+    " record_sha256 TEXT NOT NULL, request_sha256 TEXT NOT NULL, hash TEXT NOT NULL);"
+    "CREATE TABLE records (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL)",
+    NULL,
+};
+
+static const struct database_format format = {"audit", "the audit log", migrations,
+                                              .syncs_each_commit = false};
+
+/* All of a write that doesn't depend on its place in the chain. */
+struct finished_record {
+    const char *id;
+    struct buf text;
+    struct sha256_hex of_record, of_request;
 };
 
 const struct sha256_hex audit_chain_start = {
@@ -101,40 +107,64 @@ int audit_hash_request(const char *record, size_t len, struct sha256_hex *out)
     return r < 0 ? r : hash_request(parsed, out);
 }
 
-void audit_append(struct transaction *transaction, const char *id, struct json_writer *record)
+static int finish_record(const char *id, struct json_writer *writer, struct finished_record *out)
 {
-    AUTO_BUF struct buf text = buf_with_limit(SIZE_MAX);
-    struct sha256_hex previous = audit_chain_start, of_record, of_request = {AUDIT_FINAL}, hash;
-    struct audit_link link = {1, timestamp_now_ms(), id, of_record.text, of_request.text};
+    *out = (struct finished_record){id, buf_with_limit(SIZE_MAX), .of_request = {AUDIT_FINAL}};
+    int r = json_finish(writer, &out->text);
+    const struct json written = {out->text.data, out->text.len};
+    if (r == 0 && json_string_is(json_member(written, "status"), AUDIT_STARTED))
+        r = hash_request(written, &out->of_request);
+    return r < 0 ? r : sha256_of(written.text, written.len, &out->of_record);
+}
+
+static void append_records(struct transaction *transaction, const struct batched_write *first)
+{
+    struct sha256_hex head = audit_chain_start;
+    int64_t position = 1;
     if (transaction_run(transaction, "SELECT position + 1, hash FROM links ORDER BY position DESC LIMIT 1",
                         NULL)) {
-        link.position = transaction_column(transaction, 0).integer;
-        snprintf(previous.text, sizeof previous.text, "%s", transaction_column(transaction, 1).text);
+        position = transaction_column(transaction, 0).integer;
+        snprintf(head.text, sizeof head.text, "%s", transaction_column(transaction, 1).text);
     }
-    int r = json_finish(record, &text);
-    const struct json written = {text.data, text.len};
-    if (r == 0 && json_string_is(json_member(written, "status"), AUDIT_STARTED))
-        r = hash_request(written, &of_request);
-    if (r < 0 || sha256_of(text.data, text.len, &of_record) < 0 ||
-        audit_hash_link(&previous, &link, &hash) < 0) {
+    for (const struct batched_write *each = first; each; each = each->next) {
+        const struct finished_record *record = each->item;
+        const struct sha256_hex previous = head;
+        const struct audit_link link = {position, timestamp_now_ms(), record->id, record->of_record.text,
+                                        record->of_request.text};
+        if (audit_hash_link(&previous, &link, &head) < 0)
+            transaction_fail(transaction, strerror(ENOMEM));
+        /* OR ABORT overrides a rule in the file that would drop the row in silence. */
+        transaction_run(transaction, "INSERT OR ABORT INTO links VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+                        SQL_VALUES(SQL_INTEGER(link.position), SQL_INTEGER(link.time_ms), SQL_TEXT(link.id),
+                                   SQL_TEXT(link.record_sha256), SQL_TEXT(link.request_sha256),
+                                   SQL_TEXT(head.text)));
+        transaction_run(transaction,
+                        "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET position = "
+                        "?1, record = ?3",
+                        SQL_VALUES(SQL_INTEGER(link.position), SQL_TEXT(link.id),
+                                   SQL_BYTES(record->text.data, record->text.len)));
+        position += position < INT64_MAX;
+    }
+}
+
+void audit_append(struct transaction *transaction, const char *id, struct json_writer *record)
+{
+    struct finished_record finished;
+    if (finish_record(id, record, &finished) < 0)
         transaction_fail(transaction, strerror(ENOMEM));
-        return;
-    }
-    /* OR ABORT overrides a rule in the file that would drop the row in silence. */
-    transaction_run(transaction, "INSERT OR ABORT INTO links VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-                    SQL_VALUES(SQL_INTEGER(link.position), SQL_INTEGER(link.time_ms), SQL_TEXT(id),
-                               SQL_TEXT(of_record.text), SQL_TEXT(of_request.text), SQL_TEXT(hash.text)));
-    transaction_run(
-        transaction,
-        "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET position = ?1, record = ?3",
-        SQL_VALUES(SQL_INTEGER(link.position), SQL_TEXT(id), SQL_BYTES(text.data, text.len)));
+    else
+        append_records(transaction, &(struct batched_write){.item = &finished});
+    buf_free(&finished.text);
 }
 
 int audit_put(struct database *audit, const char *id, struct json_writer *record, struct problem *problem)
 {
-    struct transaction transaction = transaction_begin(audit, TRANSACTION_WRITE);
-    audit_append(&transaction, id, record);
-    return transaction_end(&transaction, problem);
+    struct finished_record finished;
+    int r = finish_record(id, record, &finished) < 0
+                ? problem_set(problem, PROBLEM_AUDIT_UNAVAILABLE, "There is no memory for an audit record.")
+                : database_write_batched(audit, append_records, &finished, problem);
+    buf_free(&finished.text);
+    return r;
 }
 
 int audit_put_event(struct database *audit, const struct audit_event *event, struct problem *problem)
@@ -156,10 +186,10 @@ static bool select_entries(struct transaction *transaction, const struct audit_s
     if (selection->id)
         return transaction_run(transaction, ENTRIES "WHERE records.id = ?1",
                                SQL_VALUES(SQL_TEXT(selection->id)));
-    return transaction_run(transaction,
-                           selection->newest_first ? ENTRIES "WHERE position >= ?1 ORDER BY position DESC"
-                                                   : ENTRIES "WHERE position >= ?1 ORDER BY position",
-                           SQL_VALUES(SQL_INTEGER(selection->from_position)));
+    return transaction_scan(transaction,
+                            selection->newest_first ? ENTRIES "WHERE position >= ?1 ORDER BY position DESC"
+                                                    : ENTRIES "WHERE position >= ?1 ORDER BY position",
+                            SQL_VALUES(SQL_INTEGER(selection->from_position)));
 }
 
 int audit_each(struct database *audit, const struct audit_selection *selection,

@@ -1,4 +1,4 @@
-/* The audit log: one JSON record for each request, in STATE/audit.db, and a hash chain over every write. */
+/* The audit log: one JSON record for each request, and a hash chain over every write. */
 #pragma once
 
 #include "gateway/base/crypto.h"

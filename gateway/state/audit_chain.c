@@ -1,4 +1,4 @@
-/* Checks the audit log's chain, and shortens it. Anyone may have edited the file, so no row is taken on
+/* Checks the audit log's chain, and shortens it. Anyone may have edited the tables, so no row is taken on
  * trust. */
 #include "gateway/base/timestamp.h"
 #include "gateway/state/audit_links.h"
@@ -140,24 +140,27 @@ static void walk_chain(struct chain_walk *walk, int64_t through)
 {
     struct transaction *transaction = walk->transaction;
     find_start(walk);
-    for (bool has_row =
-             transaction_run(transaction,
-                             "SELECT l.position, l.time_ms, l.id, l.record_sha256, l.request_sha256, l.hash, "
-                             "r.position, r.record, "
-                             "latest.position IS NOT NULL "
-                             "FROM links l LEFT JOIN records r ON r.id = l.id "
-                             "LEFT JOIN links latest ON latest.position = r.position AND latest.id = r.id "
-                             "WHERE l.position <= ?1 ORDER BY l.position",
-                             SQL_VALUES(SQL_INTEGER(through)));
+    for (bool has_row = transaction_scan(
+             transaction,
+             "SELECT l.position, l.time_ms, l.id, l.record_sha256, l.request_sha256, l.hash, "
+             "r.position, r.record, "
+             "latest.position IS NOT NULL "
+             "FROM links l LEFT JOIN records r ON r.id = l.id "
+             "LEFT JOIN links latest ON latest.position = r.position AND latest.id = r.id "
+             "WHERE l.position <= ?1 ORDER BY l.position",
+             SQL_VALUES(SQL_INTEGER(through)));
          has_row && !walk->verdict.fault[0]; has_row = transaction_next_row(transaction))
         check_link(walk);
-    if (transaction_run(
-            transaction,
-            "SELECT id FROM records r WHERE position <= ?1 AND NOT EXISTS "
-            "(SELECT 1 FROM links l WHERE l.position = r.position AND l.id = r.id) ORDER BY position LIMIT 1",
-            SQL_VALUES(SQL_INTEGER(through))))
-        find_fault(walk, "record %.32s has no link: it was added, or its link is missing",
-                   transaction_column(transaction, 0).text);
+    /* Every row comes back, so that no one step takes long in a large log. */
+    for (bool has_row = transaction_scan(
+             transaction,
+             "SELECT id, EXISTS (SELECT 1 FROM links l WHERE l.position = r.position AND l.id = r.id) "
+             "FROM records r WHERE position <= ?1 ORDER BY position",
+             SQL_VALUES(SQL_INTEGER(through)));
+         has_row && !walk->verdict.fault[0]; has_row = transaction_next_row(transaction))
+        if (!transaction_column(transaction, 1).integer)
+            find_fault(walk, "record %.32s has no link: it was added, or its link is missing",
+                       transaction_column(transaction, 0).text);
 }
 
 int audit_verify(struct database *audit, const char *known_head, struct audit_verdict *out,

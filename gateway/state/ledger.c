@@ -9,21 +9,19 @@ enum {
     SPENDING_KEPT_DAYS = 31
 };
 
-static const struct database_format format = {
-    .file = "flow.db",
-    .title = "the record of marks, tokens and budgets",
-    .version = 1,
-    .tables =
-        "CREATE TABLE IF NOT EXISTS marks (credential TEXT PRIMARY KEY, source TEXT NOT NULL,"
-        " record_id TEXT NOT NULL);"
-        "CREATE TABLE IF NOT EXISTS tokens (id TEXT PRIMARY KEY, secret_sha256 TEXT NOT NULL UNIQUE,"
-        " key TEXT NOT NULL, key_seal TEXT NOT NULL, sources TEXT NOT NULL, expires_ms INTEGER NOT NULL);"
-        "CREATE INDEX IF NOT EXISTS tokens_by_expiry ON tokens (expires_ms);"
-        "CREATE INDEX IF NOT EXISTS tokens_by_key ON tokens (key);"
-        "CREATE TABLE IF NOT EXISTS spending (day INTEGER NOT NULL, key TEXT NOT NULL, source TEXT NOT NULL,"
-        " bytes INTEGER NOT NULL, PRIMARY KEY (day, key, source))",
-    .syncs_each_commit = true,
+static const char *const migrations[] = {
+    "CREATE TABLE marks (credential TEXT PRIMARY KEY, source TEXT NOT NULL, record_id TEXT NOT NULL);"
+    "CREATE TABLE tokens (id TEXT PRIMARY KEY, secret_sha256 TEXT NOT NULL UNIQUE, key TEXT NOT NULL,"
+    " key_seal TEXT NOT NULL, sources TEXT NOT NULL, expires_ms INTEGER NOT NULL);"
+    "CREATE INDEX tokens_by_expiry ON tokens (expires_ms);"
+    "CREATE INDEX tokens_by_key ON tokens (key);"
+    "CREATE TABLE spending (day INTEGER NOT NULL, key TEXT NOT NULL, source TEXT NOT NULL,"
+    " bytes INTEGER NOT NULL, PRIMARY KEY (day, key, source))",
+    NULL,
 };
+
+static const struct database_format format = {"flow", "the record of marks, tokens and budgets", migrations,
+                                              .syncs_each_commit = true};
 
 int ledger_open(const struct state_place *state, enum database_access access, struct database **out,
                 struct problem *problem)

@@ -1,4 +1,4 @@
-/* What the flow rules remember, in STATE/flow.db: marks, tokens, and what was spent of each budget. The steps
+/* What the flow rules remember: marks, tokens, and what was spent of each budget. The steps
  * here are put together in one transaction, and its commit survives a power cut. */
 #pragma once
 

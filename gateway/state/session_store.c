@@ -2,29 +2,27 @@
 
 #include "gateway/base/timestamp.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 
-static const struct database_format format = {
-    .file = "sessions.db",
-    .title = "the store of sessions",
-    .version = 1,
-    .tables =
-        "CREATE TABLE IF NOT EXISTS sessions (id TEXT PRIMARY KEY, key TEXT NOT NULL, credential TEXT NOT "
-        "NULL,"
-        " keeps_variables INTEGER NOT NULL, created_ms INTEGER NOT NULL, ttl_s INTEGER NOT NULL,"
-        " expires_ms INTEGER NOT NULL, runs INTEGER NOT NULL, has_inputs INTEGER NOT NULL,"
-        " confidential_source TEXT NOT NULL, marked_by TEXT NOT NULL, home TEXT NOT NULL);"
-        "CREATE TABLE IF NOT EXISTS replicas (id TEXT PRIMARY KEY, url TEXT NOT NULL, pin TEXT NOT NULL,"
-        " expires_ms INTEGER NOT NULL);"
-        "CREATE TABLE IF NOT EXISTS sources (session TEXT NOT NULL, source TEXT NOT NULL, record_id TEXT NOT "
-        "NULL,"
-        " PRIMARY KEY (session, source));"
-        "CREATE TABLE IF NOT EXISTS files (session TEXT NOT NULL, path TEXT NOT NULL, bytes INTEGER NOT NULL,"
-        " modified_ms INTEGER NOT NULL, sha256 TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (session, "
-        "path))",
+static const char *const migrations[] = {
+    "CREATE TABLE sessions (id TEXT PRIMARY KEY, key TEXT NOT NULL, credential TEXT NOT NULL,"
+    " keeps_variables INTEGER NOT NULL, created_ms INTEGER NOT NULL, ttl_s INTEGER NOT NULL,"
+    " expires_ms INTEGER NOT NULL, runs INTEGER NOT NULL, has_inputs INTEGER NOT NULL,"
+    " confidential_source TEXT NOT NULL, marked_by TEXT NOT NULL, home TEXT NOT NULL);"
+    "CREATE INDEX sessions_by_expiry ON sessions (expires_ms);"
+    "CREATE INDEX sessions_by_key ON sessions (key);"
+    "CREATE TABLE replicas (id TEXT PRIMARY KEY, url TEXT NOT NULL, pin TEXT NOT NULL,"
+    " expires_ms INTEGER NOT NULL);"
+    "CREATE TABLE sources (session TEXT NOT NULL, source TEXT NOT NULL, record_id TEXT NOT NULL,"
+    " PRIMARY KEY (session, source));"
+    "CREATE TABLE files (session TEXT NOT NULL, path TEXT NOT NULL, bytes INTEGER NOT NULL,"
+    " modified_ms INTEGER NOT NULL, sha256 TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (session, "
+    "path))",
+    NULL,
 };
+
+static const struct database_format format = {"sessions", "the store of sessions", migrations,
+                                              .syncs_each_commit = false};
 
 #define COPY_COLUMN(to, transaction, index) \
     snprintf(to, sizeof(to), "%s", transaction_column(transaction, index).text)
@@ -102,11 +100,29 @@ void session_store_each_source(struct transaction *transaction, const char *id,
         visit(context, transaction_column(transaction, 0).text, transaction_column(transaction, 1).text);
 }
 
-int64_t session_store_runs(struct transaction *transaction, const char *id)
+void session_store_count_runs(struct transaction *transaction, struct session_runs *sessions, size_t count)
 {
-    bool has_row =
-        transaction_run(transaction, "SELECT runs FROM sessions WHERE id = ?1", SQL_VALUES(SQL_TEXT(id)));
-    return has_row ? transaction_column(transaction, 0).integer : -1;
+    enum {
+        AT_ONCE = 16
+    };
+    for (size_t first = 0; first < count; first += AT_ONCE) {
+        struct session_runs *batch = sessions + first;
+        size_t len = count - first < AT_ONCE ? count - first : AT_ONCE;
+        struct sql_value ids[AT_ONCE];
+        for (size_t i = 0; i < AT_ONCE; i++)
+            ids[i] = SQL_TEXT(batch[i % len].id);
+        for (size_t i = 0; i < len; i++)
+            batch[i].stored = -1;
+        for (bool has_row =
+                 transaction_run(transaction,
+                                 "SELECT id, runs FROM sessions WHERE id IN (?1, ?2, ?3, ?4, ?5, ?6, "
+                                 "?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)",
+                                 ids);
+             has_row; has_row = transaction_next_row(transaction))
+            for (size_t i = 0; i < len; i++)
+                if (strcmp(batch[i].id, transaction_column(transaction, 0).text) == 0)
+                    batch[i].stored = transaction_column(transaction, 1).integer;
+    }
 }
 
 void session_store_remove(struct transaction *transaction, const char *id)
@@ -204,23 +220,11 @@ void session_store_remove_file(struct transaction *transaction, const char *id, 
                     SQL_VALUES(SQL_TEXT(id), SQL_TEXT(path)));
 }
 
-int session_store_lock(const char *state_folder, const char *id)
+int session_store_lock(struct database *store, const char *id, struct database_claim *out,
+                       struct problem *problem)
 {
-    /* One byte of an empty file, at an offset that the random id gives. */
-    char path[PATH_MAX], digits[16];
+    /* The id is random, so its start will do. */
+    char digits[16];
     snprintf(digits, sizeof digits, "%.15s", id);
-    if (snprintf(path, sizeof path, "%s/sessions.lock", state_folder) >= PATH_MAX)
-        return -ENAMETOOLONG;
-    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    struct flock byte = {
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = strtoll(digits, NULL, 16), .l_len = 1};
-    return fd < 0 || fcntl(fd, F_OFD_SETLK, &byte) < 0 ? negative_errno() : move_fd(&fd);
-}
-
-void session_store_unlock(int *fd)
-{
-    /* Closing isn't enough while another thread starts a child, which has a copy for a moment. */
-    if (*fd >= 0)
-        fcntl(*fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
-    close_fd(fd);
+    return database_claim(store, strtoll(digits, NULL, 16), out, problem);
 }

@@ -1,4 +1,4 @@
-/* Sessions and their workspaces' files, in STATE/sessions.db. A file is a row, so no path that code chose is
+/* Sessions and their workspaces' files. A file is a row, so no path that code chose is
  * ever opened, and a run's changes are saved whole or not at all. */
 #pragma once
 
@@ -40,8 +40,13 @@ void session_store_each_source(struct transaction *transaction, const char *id,
                                void (*visit)(void *context, const char *source, const char *record_id),
                                void *context);
 
-/* -1 if it has gone. */
-int64_t session_store_runs(struct transaction *transaction, const char *id);
+struct session_runs {
+    char id[SESSION_ID_LEN + 1];
+    int64_t known;  /* the caller's own */
+    int64_t stored; /* -1 if it has gone */
+};
+
+void session_store_count_runs(struct transaction *transaction, struct session_runs *sessions, size_t count);
 
 void session_store_remove(struct transaction *transaction, const char *id);
 void session_store_expire_credential(struct transaction *transaction, const char *credential);
@@ -76,7 +81,6 @@ void session_store_write_file(struct transaction *transaction, const char *id, c
                               const char *content);
 void session_store_remove_file(struct transaction *transaction, const char *id, const char *path);
 
-/* One run or change of a session at a time, across processes. Gives a descriptor that holds the lock; -EAGAIN
- * if the lock is taken. */
-MUST_CHECK int session_store_lock(const char *state_folder, const char *id);
-void session_store_unlock(int *fd);
+/* One run or change of a session at a time, across processes and machines. -EAGAIN if the lock is taken. */
+MUST_CHECK int session_store_lock(struct database *store, const char *id, struct database_claim *out,
+                                  struct problem *problem);

@@ -3,15 +3,14 @@
 import hashlib
 import json
 import re
-import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 from support.gateway import KEY, sluis
 from support.plain import plain_policy
+from support.state import sqlite_only, state_at
 
 ASK = {"source": "api", "endpoint": "item", "params": {"n": 5}}
 
@@ -53,7 +52,7 @@ def test_a_record_says_who_asked_for_what_and_holds_no_data(audited):
         "output_bytes": len('data-canary\n"inline-canary"'),
         "result_sha256": sha256(b'"inline-canary"'),
     }
-    stored = b"".join(file.read_bytes() for file in audited.state.iterdir())
+    stored = state_at(audited.state).stored()
     assert b"analyst" in stored and b"canary" not in stored and KEY.encode() not in stored
 
 
@@ -77,21 +76,22 @@ def test_the_decision_is_on_record_before_the_fetch(audited, upstream):
 
 
 def alter_log(gateway, statement):
-    with closing(sqlite3.connect(gateway.state / "audit.db")) as log:
-        log.execute(statement)
+    state_at(gateway.state).change("audit", statement)
 
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda g: alter_log(g, "DROP TABLE records"), lambda g: (g.state / "audit.db").unlink()],
-    ids=["fault", "deleted"],
+    [
+        pytest.param(lambda g: alter_log(g, "DROP TABLE records"), id="fault"),
+        pytest.param(lambda g: (g.state / "audit.db").unlink(), id="deleted", marks=sqlite_only),
+    ],
 )
 def test_nothing_is_fetched_if_the_log_cannot_be_written(audited, upstream, damage):
     audited.run("1", inputs={"x": ASK})
     damage(audited)
     problem = audited.refusal(ASK, "audit_unavailable")
     assert len(upstream.requests) == 1 and str(audited.state) not in json.dumps(problem)
-    assert "audit.db" in audited.log.read_text()
+    assert "Can't use the audit log" in audited.log.read_text()
 
 
 def test_a_result_is_withheld_if_its_outcome_cannot_be_recorded(audited):
@@ -100,6 +100,7 @@ def test_a_result_is_withheld_if_its_outcome_cannot_be_recorded(audited):
     assert (reply.status, reply.json["code"]) == (503, "audit_unavailable") and b"canary" not in reply.body
 
 
+@sqlite_only
 def test_a_trigger_in_the_file_cannot_drop_records(audited):
     alter_log(audited, "CREATE TRIGGER drop_all BEFORE INSERT ON records BEGIN SELECT RAISE(IGNORE); END")
     assert [audited.run("1")["id"]] == [record["id"] for record in audited.audit()]
@@ -131,6 +132,7 @@ def test_list_and_show(audited):
     assert (missing.returncode, "no record nothing" in missing.stderr) == (2, True)
 
 
+@sqlite_only
 def test_processes_share_one_private_log(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         runs = list(pool.map(lambda n: sluis("run", "--state", tmp_path / "s", "-", stdin=str(n)), range(4)))
@@ -138,15 +140,6 @@ def test_processes_share_one_private_log(tmp_path):
     records = map(json.loads, sluis("audit", "export", "--state", tmp_path / "s").stdout.splitlines())
     assert sorted((r["key"], r["code_preview"]) for r in records) == [("local", str(n)) for n in range(4)]
     assert [stat.S_IMODE((tmp_path / name).stat().st_mode) for name in ("s", "s/audit.db")] == [0o700, 0o600]
-
-
-def test_a_log_of_a_later_format_is_left_alone(tmp_path):
-    assert sluis("run", "--state", tmp_path, "-", stdin="1").returncode == 0
-    with closing(sqlite3.connect(tmp_path / "audit.db")) as log:
-        assert log.execute("PRAGMA user_version").fetchone() == (1,)
-        log.execute("PRAGMA user_version = 99")
-    done = sluis("run", "--state", tmp_path, "-", stdin="print('ran')")
-    assert (done.returncode, done.stdout) == (2, "") and "later release" in done.stderr
 
 
 def test_one_request_cannot_write_much(audited):

@@ -3,14 +3,13 @@
 import hashlib
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
 from support.flow import PEOPLE, people_source
 from support.gateway import GUEST_KEY, Gateway, eventually, sluis
 from support.plain import plain_policy
+from support.state import ON_POSTGRES, place_state, sqlite_only, state_at
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +27,10 @@ def written(tmp_path_factory):
 
 @pytest.fixture
 def state(written, tmp_path):
-    return shutil.copytree(written.state, tmp_path / "state")
+    if not ON_POSTGRES:
+        return shutil.copytree(written.state, tmp_path / "state")
+    original = state_at(written.state).database
+    return place_state(tmp_path / "state", original.cluster, template=original).folder
 
 
 def audit(state, *arguments):
@@ -40,8 +42,7 @@ def export(state, *filters):
 
 
 def edit(state, script):
-    with closing(sqlite3.connect(state / "audit.db")) as log:
-        log.executescript(script)
+    state_at(state).change("audit", script)
 
 
 def sha256(text):
@@ -65,15 +66,16 @@ def request_sha256(text):
 
 def rechain(state, age_ms=0, after=0, head="0" * 64):
     """Works out the links after a position anew by the documented formula, as a forger could."""
-    with closing(sqlite3.connect(state / "audit.db")) as log, log:
-        records = {name: (at, text) for at, name, text in log.execute("SELECT * FROM records")}
-        links = log.execute("SELECT * FROM links WHERE position > ? ORDER BY position", [after]).fetchall()
-        for position, time_ms, name, of_record, of_request, _ in links:
-            at, text = records[name]
-            hashes = (sha256(text), of_request) if at == position else (of_record, request_sha256(text))
-            link = (position, time_ms - age_ms, name, *hashes)
-            head = sha256(" ".join(map(str, (head, *link))))
-            log.execute("REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?)", (*link, head))
+    log, script = state_at(state), f"DELETE FROM links WHERE position > {after};"
+    records = {name: (at, text) for at, name, text in log.ask("audit", "SELECT * FROM records")}
+    links = log.ask("audit", f"SELECT * FROM links WHERE position > {after} ORDER BY position")
+    for position, time_ms, name, of_record, of_request, _ in links:
+        at, text = records[name]
+        hashes = (sha256(text), of_request) if at == position else (of_record, request_sha256(text))
+        link = (int(position), int(time_ms) - age_ms, name, *hashes)
+        head = sha256(" ".join(map(str, (head, *link))))
+        script += f"INSERT INTO links VALUES {(*link, head)};"
+    edit(state, script)
     return head
 
 
@@ -107,7 +109,9 @@ def test_a_whole_chain_follows_the_documented_formula(state):
         ("UPDATE records SET position = 3 WHERE position = 4", 1, "was changed"),
         ("UPDATE records SET position = 99 WHERE position = 4", 1, "was changed"),
         ("DELETE FROM links", 0, "has no link"),
-        ("UPDATE records SET record = x'ff00' WHERE position = 9", 4, "was changed"),
+        pytest.param(
+            "UPDATE records SET record = x'ff00' WHERE position = 9", 4, "was changed", marks=sqlite_only
+        ),
     ],
 )
 def test_verify_names_the_first_record_that_was_touched(state, script, named, words):
@@ -137,8 +141,7 @@ def test_only_a_head_kept_elsewhere_shows_a_thorough_forgery(state, script):
 
 
 def hash_at(state, position):
-    with closing(sqlite3.connect(state / "audit.db")) as log:
-        return log.execute("SELECT hash FROM links WHERE position = ?", [position]).fetchone()[0]
+    return state_at(state).ask("audit", f"SELECT hash FROM links WHERE position = {position}")[0][0]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 from support.flow import MINT_KEY, PEOPLE, flow_keys, mint, people_source
 from support.gateway import GUEST_KEY, KEY, eventually, sluis
 from support.plain import plain_policy
+from support.state import sqlite_only, state_at
 
 HR = {"source": "hr", "sql": PEOPLE}
 SEARCH = {"source": "web", "endpoint": "search", "params": {"q": "x"}}
@@ -128,13 +129,20 @@ def test_unmark_is_audited_and_what_was_read_marks_again(start, upstream):
     assert is_marked(gateway)
 
 
-def test_without_its_ledger_the_gateway_fetches_nothing(start, upstream):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param(lambda state: state_at(state).change("flow", "DROP TABLE marks"), id="fault"),
+        pytest.param(lambda state: (state / "flow.db").unlink(), id="deleted", marks=sqlite_only),
+    ],
+)
+def test_without_its_ledger_the_gateway_fetches_nothing(start, upstream, damage):
     gateway = start()
     gateway.rows(SEARCH)
-    (gateway.state / "flow.db").unlink()
+    damage(gateway.state)
     for ask in (SEARCH, NOTES):
         assert str(gateway.state) not in json.dumps(gateway.refusal(ask, "audit_unavailable"))
-    assert len(upstream.requests) == 1 and "flow.db" in gateway.log.read_text()
+    assert len(upstream.requests) == 1 and "record of marks" in gateway.log.read_text()
     assert gateway.audit()[-1]["status"] == "audit_unavailable"
 
 
@@ -150,7 +158,7 @@ def test_each_token_has_its_own_mark_and_files(start):
     assert [gateway.call("GET", url, key=each["token"]).status for each in (first, second)] == [200, 404]
     (record,) = (record for record in gateway.audit() if record["id"] == run["id"])
     assert (record["key"], record["token"]) == ("orchestrator", first["id"])
-    assert first["token"].encode() not in b"".join(file.read_bytes() for file in gateway.state.iterdir())
+    assert first["token"].encode() not in state_at(gateway.state).stored()
 
 
 def test_a_token_is_never_wider_than_its_key(start):

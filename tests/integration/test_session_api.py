@@ -1,8 +1,6 @@
 """Sessions in the gateway: who owns them, how long they last, and what survives."""
 
 import resource
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -10,11 +8,11 @@ from support.flow import MINT_KEY, PEOPLE, flow_keys, mint, people_source
 from support.gateway import GUEST_KEY, Gateway, eventually, sluis
 from support.plain import plain_policy
 from support.sessions import Session
+from support.state import state_at
 
 
 def stored_files(gateway):
-    with closing(sqlite3.connect(gateway.state / "sessions.db")) as store:
-        return store.execute("SELECT count(*) FROM files").fetchone()[0]
+    return len(state_at(gateway.state).ask("sessions", "SELECT 1 FROM files"))
 
 
 def test_to_another_credential_it_does_not_exist(plain):
@@ -84,7 +82,7 @@ def test_files_survive_a_kill_and_the_reply_says_what_did_not(start_gateway):
     session = Session(gateway)
     session.run("n = open('made', 'w').write('kept')", inputs={"x": {"text": "input-canary"}})
     gateway.kill()
-    assert b"input-canary" not in b"".join(file.read_bytes() for file in gateway.state.iterdir())
+    assert b"input-canary" not in state_at(gateway.state).stored()
     gateway.start()
     run = session.run("[open('made').read(), 'n' in globals(), list(inputs)]")
     assert (run["result"], run["variables_lost"], run["inputs_lost"]) == (["kept", False, []], True, True)
@@ -164,7 +162,7 @@ def test_a_stricter_policy_reaches_what_was_saved_and_closing_erases_it(start_ga
             == status
         )
     assert session.gateway.call("GET", "/v1/info").json["marked"] and session.close().status == 204
-    eventually(lambda: b"name-canary" not in b"".join(file.read_bytes() for file in gateway.state.iterdir()))
+    eventually(lambda: b"name-canary" not in state_at(gateway.state).stored("sessions"))
 
 
 def test_its_inputs_share_one_limit(start_gateway):

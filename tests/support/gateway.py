@@ -10,6 +10,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.state import state_at
+
 ROOT = Path(__file__).resolve().parents[2]
 SLUIS = Path(os.environ.get("SLUIS_BIN", ROOT / "build/sluis")).resolve()
 KEY = "analyst-secret-7c1d9a40b2e6"
@@ -28,6 +30,9 @@ KEYS = {
 
 def sluis(*arguments, stdin="", env=None, **options):
     """Runs one command to its end."""
+    if "--state" in arguments[:-1]:
+        folder = Path(options.get("cwd", "."), arguments[arguments.index("--state") + 1])
+        env = state_at(folder).env | (env or {})
     return subprocess.run(
         [SLUIS, *map(str, arguments)],
         input=stdin,
@@ -79,7 +84,7 @@ class Gateway:
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self.program, *arguments, *self.options],
-                env=os.environ | self.env,
+                env=os.environ | state_at(self.state).env | self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -7,6 +7,7 @@ import subprocess
 import threading
 
 from support.gateway import KEY, SLUIS
+from support.state import state_at
 
 STATELESS = "2026-07-28"
 HANDSHAKES = ["2025-11-25", "2025-06-18", "2025-03-26"]
@@ -80,7 +81,7 @@ class StdioServer:
             self.process = subprocess.Popen(
                 [SLUIS, "mcp", "--state", self.state, *arguments],
                 cwd=folder,
-                env=os.environ | (env or {}),
+                env=os.environ | state_at(self.state).env | (env or {}),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

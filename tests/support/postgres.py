@@ -83,10 +83,12 @@ class Cluster:
 class Database:
     """A new database, and a role of the same name that has no grants. ROLE_ in SQL stands for that name."""
 
-    def __init__(self, cluster, sql=""):
+    def __init__(self, cluster, sql="", options=""):
         self.cluster, self.name = cluster, f"t{secrets.token_hex(5)}"
         self.url = f"postgresql://{self.name}:{PASSWORD}@127.0.0.1:{cluster.port}/{self.name}"
-        create = f"CREATE ROLE ROLE_ LOGIN PASSWORD '{PASSWORD}'; CREATE DATABASE ROLE_;\n\\c ROLE_\n"
+        create = (
+            f"CREATE ROLE ROLE_ LOGIN PASSWORD '{PASSWORD}'; CREATE DATABASE ROLE_ {options};\n\\c ROLE_\n"
+        )
         self.admin(f"{create} REVOKE CREATE ON SCHEMA public FROM PUBLIC; {sql}", "postgres")
 
     def admin(self, sql, database=None):

@@ -45,7 +45,8 @@ static int find_engine(struct arena *arena, const char **out, struct problem *pr
 static const char *claim_name(struct guard_link *link, const char *state_folder)
 {
     char real_state[PATH_MAX];
-    if (!realpath(state_folder, real_state))
+    /* Nothing else makes the folder if the state is in PostgreSQL. */
+    if (io_make_folders(state_folder, 0700) < 0 || !realpath(state_folder, real_state))
         return NULL;
     for (unsigned number = 0; number < MOST_GUARDS_OF_ONE_STATE; number++) {
         const char *path = arena_printf(&link->arena, "%s/guard-%u", real_state, number);

@@ -59,16 +59,15 @@ int session_end(struct session_access *access, int result, struct problem *probl
     return problem_hint(problem, "It may have expired or been closed. Open a new one.");
 }
 
-int session_lock(struct pipeline *pipeline, const struct key *key, const char *id, struct problem *problem)
+int session_lock(struct pipeline *pipeline, const struct key *key, const char *id, struct database_claim *out,
+                 struct problem *problem)
 {
     struct stored_session session;
     if (sessions_find(pipeline, key, id, &session, problem) < 0)
         return PROBLEM;
-    int fd = session_store_lock(pipeline->state.folder, session.id);
-    if (fd >= 0)
-        return fd;
-    if (fd != -EAGAIN)
-        return problem_set(problem, PROBLEM_INTERNAL, "Can't lock the session: %s.", strerror(-fd));
+    int r = session_store_lock(pipeline->session_store, session.id, out, problem);
+    if (r != -EAGAIN)
+        return pipeline_conceal(r, problem);
     problem_set(problem, PROBLEM_SESSION_BUSY, "The session is busy with another request.");
     return problem_hint(problem, "Send a session's requests one after the other.");
 }

@@ -23,9 +23,9 @@ void session_touch(struct session_access *access, uint64_t extra_ms);
 /* Gives `result`, unless the store failed or the session wasn't found. */
 MUST_CHECK int session_end(struct session_access *access, int result, struct problem *problem);
 
-/* Gives a descriptor for session_store_unlock. Only a session's own credential learns that it is busy. */
+/* Only a session's own credential learns that it is busy. */
 MUST_CHECK int session_lock(struct pipeline *pipeline, const struct key *key, const char *id,
-                            struct problem *problem);
+                            struct database_claim *out, struct problem *problem);
 
 uint64_t session_quota_bytes(const struct key *key);
 

@@ -153,13 +153,41 @@ void session_cache_close(struct session_cache *cache, const char *id)
     unlock_and_forget(cache, &aside);
 }
 
-void session_cache_note_stale(struct session_cache *cache, struct transaction *store)
+/* The count of one that is taken is its run's to change, so it is listed as -1. */
+static void list_runs(struct session_cache *cache, struct buf *out)
 {
     pthread_mutex_lock(&cache->lock);
-    for (struct session_memory *each = TAILQ_FIRST(&cache->by_last_use); each; each = TAILQ_NEXT(each, place))
-        each->is_stale =
-            is_idle(each) &&
-            (!store || (session_store_runs(store, each->id) != each->runs && !store->failure[0]));
+    for (struct session_memory *each = TAILQ_FIRST(&cache->by_last_use); each;
+         each = TAILQ_NEXT(each, place)) {
+        struct session_runs listed = {.known = is_idle(each) ? each->runs : -1, .stored = -1};
+        memcpy(listed.id, each->id, sizeof listed.id);
+        buf_append(out, &listed, sizeof listed);
+    }
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void session_cache_note_stale(struct session_cache *cache, struct transaction *store)
+{
+    /* From a copy, so that no request waits for the cache while the store answers. */
+    AUTO_BUF struct buf list = buf_with_limit(SIZE_MAX);
+    list_runs(cache, &list);
+    struct session_runs *sessions = (struct session_runs *)(void *)list.data;
+    size_t count = list.len / sizeof *sessions;
+    if (store)
+        session_store_count_runs(store, sessions, count);
+    if (store && store->failure[0])
+        return;
+    pthread_mutex_lock(&cache->lock);
+    for (size_t i = 0; i < count; i++) {
+        const struct session_runs *listed = &sessions[i];
+        bool has_gone = listed->stored < 0;
+        struct session_memory *memory =
+            has_gone || listed->stored != listed->known ? find(cache, listed->id) : NULL;
+        if (memory && is_idle(memory))
+            memory->is_stale = has_gone || memory->runs == listed->known;
+        else if (memory && has_gone)
+            eventfd_write(memory->closing_fd, 1);
+    }
     pthread_mutex_unlock(&cache->lock);
 }
 

@@ -42,6 +42,7 @@ void session_memory_drop_evaluator(struct session_cache *cache, struct session_m
 void session_cache_close(struct session_cache *cache, const char *id);
 
 /* Notes those that have gone from the store, or that another process has used since; with NULL, all. They are
- * forgotten in a second step, which can take a while and needs no transaction. */
+ * forgotten in a second step, which can take a while and needs no transaction. A run in one that has gone is
+ * cancelled. */
 void session_cache_note_stale(struct session_cache *cache, struct transaction *store);
 void session_cache_forget_stale(struct session_cache *cache);

@@ -127,8 +127,12 @@ void sessions_sweep(struct pipeline *pipeline)
         session_store_remove(&store, id);
         pipeline->lasting->session_store_needs_scrub = true;
     }
-    session_cache_note_stale(&pipeline->lasting->session_cache, &store);
     bool has_failed = transaction_end(&store, &problem) < 0;
+    if (!has_failed) {
+        store = transaction_begin(pipeline->session_store, TRANSACTION_READ);
+        session_cache_note_stale(&pipeline->lasting->session_cache, &store);
+        has_failed = transaction_end(&store, &problem) < 0;
+    }
     session_cache_forget_stale(&pipeline->lasting->session_cache);
     if (atomic_exchange(&pipeline->lasting->session_store_needs_scrub, false) &&
         !database_scrub(pipeline->session_store))

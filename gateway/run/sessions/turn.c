@@ -69,10 +69,8 @@ int session_turn_begin(struct session_turn *turn, struct pipeline *pipeline, str
                     run->flow.results_only[0]->name);
         return problem_hint(problem, "Send the request without session_id.");
     }
-    *turn =
-        (struct session_turn){pipeline, run, .callers_cancel_fd = run->cancel_fd,
-                              .lock_fd = session_lock(pipeline, run->key, run->request.session_id, problem)};
-    if (turn->lock_fd < 0)
+    *turn = (struct session_turn){pipeline, run, .callers_cancel_fd = run->cancel_fd};
+    if (session_lock(pipeline, run->key, run->request.session_id, &turn->lock, problem) < 0)
         return PROBLEM;
     turn->memory =
         session_cache_take(&pipeline->lasting->session_cache, run->request.session_id, run->key->name);
@@ -83,12 +81,21 @@ int session_turn_begin(struct session_turn *turn, struct pipeline *pipeline, str
     return recall(turn, problem);
 }
 
+/* The lock goes with a lost connection, and another gateway may then have run code in the session. */
+static struct session_access resume(const struct session_turn *turn, enum transaction_kind kind)
+{
+    struct session_access access = session_begin(turn->pipeline, turn->run->key, turn->memory->id, kind);
+    if (access.is_found && access.session.runs != turn->memory->runs)
+        transaction_fail(&access.transaction,
+                         "a session's lock was lost, and another gateway has used it since");
+    return access;
+}
+
 /* On record before the session gets the data or the code, so that a crash can't hide either. */
 static int count_run(struct session_turn *turn, struct problem *problem)
 {
     const struct run *run = turn->run;
-    struct session_access access =
-        session_begin(turn->pipeline, run->key, turn->memory->id, TRANSACTION_WRITE);
+    struct session_access access = resume(turn, TRANSACTION_WRITE);
     struct stored_session *session = &access.session;
     session->runs++;
     session->has_inputs = turn->memory->bundle.input_count + run->request.input_count > 0;
@@ -130,8 +137,7 @@ static int send_workspace(void *context, struct bundle_sender *sender, struct pr
             continue;
         /* A transaction for each, so that none is open while the evaluator takes its time. */
         AUTO_BUF struct buf content = buf_with_limit(SIZE_MAX);
-        struct session_access access =
-            session_begin(turn->pipeline, turn->run->key, turn->memory->id, TRANSACTION_READ);
+        struct session_access access = resume(turn, TRANSACTION_READ);
         session_store_read_file(&access.transaction, turn->memory->id, file->path, &content);
         if (session_end(&access, 0, problem) < 0)
             return PROBLEM;
@@ -199,8 +205,7 @@ static int save_workspace(struct session_turn *turn, struct problem *problem)
     struct file_set *set = &run->output.files;
     files_abandon(set);
     run->session.why_unsaved = find_obstacle(run);
-    struct session_access access =
-        session_begin(turn->pipeline, run->key, turn->memory->id, TRANSACTION_WRITE);
+    struct session_access access = resume(turn, TRANSACTION_WRITE);
     save_changes(turn, &access.transaction, access.is_found && !run->session.why_unsaved);
     file_list_free(&turn->memory->workspace);
     if (turn->memory->evaluator)
@@ -269,7 +274,7 @@ int session_turn_compute(struct session_turn *turn, struct problem *problem)
 void session_turn_end(struct session_turn *turn)
 {
     struct run *run = turn->run;
-    if (!run || turn->lock_fd < 0)
+    if (!turn->lock.database)
         return;
     struct problem problem;
     struct session_access access =
@@ -285,5 +290,5 @@ void session_turn_end(struct session_turn *turn)
     if (turn->memory)
         session_cache_give_back(&turn->pipeline->lasting->session_cache, turn->memory);
     file_list_free(&turn->saved);
-    session_store_unlock(&turn->lock_fd);
+    database_release(&turn->lock);
 }

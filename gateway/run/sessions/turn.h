@@ -8,7 +8,8 @@ struct session_turn {
     struct pipeline *pipeline;
     struct run *run;
     struct session_memory *memory;
-    int lock_fd, callers_cancel_fd;
+    struct database_claim lock;
+    int callers_cancel_fd;
     struct file_list saved; /* the workspace as the run found it */
 };
 

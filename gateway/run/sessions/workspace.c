@@ -88,8 +88,8 @@ static int check_room(const struct key *key, const struct file_list *list, const
 static int change_file(struct pipeline *pipeline, const struct key *key, const char *id,
                        const struct stored_file *file, const char *data, struct problem *problem)
 {
-    AUTO(session_store_unlock) int lock_fd = session_lock(pipeline, key, id, problem);
-    if (lock_fd < 0)
+    AUTO(database_release) struct database_claim lock = {0};
+    if (session_lock(pipeline, key, id, &lock, problem) < 0)
         return PROBLEM;
     AUTO(file_list_free) struct file_list list = {0};
     struct session_access access = session_begin(pipeline, key, id, TRANSACTION_WRITE);

@@ -1,0 +1,53 @@
+/* Between database.c and the two engines that can hold a database. */
+#pragma once
+
+#include "gateway/state/database.h"
+
+#include <limits.h>
+#include <pthread.h>
+
+#define ENGINE_FORMAT_CHANGED "another release of Sluis has changed its format"
+
+struct database {
+    const struct database_format *format;
+    const struct engine *engine;
+    void *inner;          /* the engine's */
+    char where[PATH_MAX]; /* follows the title in messages */
+    int version;          /* that each transaction must find; 0 while the database is being opened */
+
+    pthread_mutex_t waiting_lock;
+    pthread_cond_t batch_ended;
+    struct batched_write *waiting, **waiting_end;
+    bool has_batch;
+};
+
+/* Only `end` and `close` are called after a failure. */
+struct engine {
+    /* Changes nothing that is stored. */
+    int (*open)(struct database *database, const struct state_place *state, enum database_access access,
+                struct problem *problem);
+    /* Once the format is known to be no newer, and before any migration. May be NULL, as may the next two. */
+    int (*adopt)(struct database *database, struct problem *problem);
+    int (*tidy)(struct database *database, struct problem *problem);
+    bool (*scrub)(struct database *database);
+    void (*close)(struct database *database);
+
+    void (*begin)(struct transaction *transaction, enum transaction_kind kind);
+    bool (*run)(struct transaction *transaction, const char *sql, const struct sql_value *values);
+    bool (*scan)(struct transaction *transaction, const char *sql, const struct sql_value *values);
+    bool (*next_row)(struct transaction *transaction);
+    struct sql_value (*column)(const struct transaction *transaction, int index);
+    void (*end)(struct transaction *transaction);
+
+    /* 0 for a database that has no tables yet. */
+    int64_t (*read_version)(struct transaction *transaction);
+    /* Runs the script that leads to this version, and notes the version. */
+    void (*migrate)(struct transaction *transaction, const char *script, int version);
+
+    int (*claim)(struct database_claim *claim, struct problem *problem);
+    void (*release)(struct database_claim *claim);
+};
+
+extern const struct engine sqlite_engine, postgres_engine;
+
+int database_cannot_use(const struct database *database, const char *why, struct problem *problem);

@@ -1,0 +1,262 @@
+/* A database as a schema in PostgreSQL. Writers take turns at an advisory lock, as they do at SQLite's file.
+ */
+#include "gateway/state/engine.h"
+
+#include "common/clock.h"
+#include "gateway/state/postgres/claims.h"
+#include "gateway/state/postgres/dialect.h"
+
+#include <stdio.h>
+
+#define SCAN_ROWS "200"
+/* The first half of each write lock's key: "slui" in ASCII. The second half comes of the schema's name. */
+#define LOCK_CLASS "1936487785"
+#define SQLSTATE_DIVISION_BY_ZERO "22012"
+#define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
+
+struct schema {
+    char name[64];
+    int64_t lock_number;
+    struct buf url;
+    struct link_pool pool;
+    struct claims claims;
+    /* Writers wait here and not at the server, which leaves links for readers. */
+    pthread_mutex_t writers_turn;
+};
+
+struct work {
+    struct link *link;
+    bool is_writer, has_cursor, is_scanning;
+    int row, row_count;
+};
+
+static const char take_lock[] = "SELECT pg_advisory_xact_lock(" LOCK_CLASS ", CAST(?1 AS int))";
+
+/* It fails on the server, since the COMMIT may be on its way already. */
+static const char check_version[] = "SELECT 1 / count(*) FROM format WHERE version = ?1";
+
+/* The server's own timeout misses a writer that froze in the middle of a message. */
+static const char end_frozen_writer[] =
+    "SELECT pg_terminate_backend(pid) FROM pg_locks l JOIN pg_stat_activity a USING (pid) "
+    "WHERE l.locktype = 'advisory' AND l.granted AND l.classid = " LOCK_CLASS
+    " AND l.objid = CAST(?1 AS oid) "
+    "AND l.objsubid = 2 AND a.datname = current_database() AND a.wait_event_type = 'Client' "
+    "AND a.state_change < now() - interval '15 s'";
+
+/* Every release must come to the same number. */
+static int64_t lock_number_of(const char *name)
+{
+    uint32_t hash = 0;
+    for (; *name; name++)
+        hash = hash * 31 + (unsigned char)*name;
+    return hash & INT32_MAX;
+}
+
+static int open_schema(struct database *database, const struct state_place *state,
+                       enum database_access access, struct problem *problem)
+{
+    (void)access;
+    snprintf(database->where, sizeof database->where, "in PostgreSQL");
+    struct schema *schema = database->inner = malloc(sizeof *schema);
+    if (!schema)
+        return problem_no_memory(problem);
+    *schema = (struct schema){.url = buf_with_limit(MEGABYTE), .writers_turn = PTHREAD_MUTEX_INITIALIZER};
+    snprintf(schema->name, sizeof schema->name, "sluis_%s", database->format->name);
+    schema->lock_number = lock_number_of(schema->name);
+    const char *fault = link_prepare_url(state->url, &schema->url);
+    int r = link_pool_init(&schema->pool, schema->url.data, schema->name);
+    claims_init(&schema->claims, &schema->pool);
+    if (fault)
+        return problem_set(problem, PROBLEM_AUDIT_UNAVAILABLE, "The state's URL %s.", fault);
+    return r < 0 ? database_cannot_use(database, strerror(-r), problem) : 0;
+}
+
+static void close_schema(struct database *database)
+{
+    struct schema *schema = database->inner;
+    claims_done(&schema->claims);
+    link_pool_done(&schema->pool);
+    buf_free(&schema->url);
+    free(schema);
+}
+
+static bool succeeded(struct transaction *transaction)
+{
+    const struct work *work = transaction->inner;
+    const struct link_failure *failure = link_failure(work->link);
+    if (failure->sql == check_version && strcmp(failure->sqlstate, SQLSTATE_DIVISION_BY_ZERO) == 0)
+        transaction_fail(transaction, ENGINE_FORMAT_CHANGED);
+    else if (failure->text[0])
+        transaction_fail(transaction, failure->text);
+    return !transaction->failure[0];
+}
+
+static bool exchange(struct transaction *transaction)
+{
+    struct work *work = transaction->inner;
+    work->row = 0;
+    work->row_count = link_exchange(work->link);
+    return succeeded(transaction) && work->row_count > 0;
+}
+
+/* These cross with the first query, or with the COMMIT. */
+static void queue_beginning(const struct database *database, const struct work *work)
+{
+    const struct schema *schema = database->inner;
+    if (work->is_writer) {
+        /* A snapshot for the whole transaction would be older than the lock. */
+        link_queue(work->link, "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE", NULL);
+        link_queue(work->link, take_lock, SQL_VALUES(SQL_INTEGER(schema->lock_number)));
+    } else {
+        link_queue(work->link, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL);
+    }
+    if (database->version > 0)
+        link_queue(work->link, check_version, SQL_VALUES(SQL_INTEGER(database->version)));
+}
+
+static void begin(struct transaction *transaction, enum transaction_kind kind)
+{
+    struct schema *schema = transaction->database->inner;
+    struct timespec deadline = clock_timespec(clock_deadline_ns(LINK_TURN_MS));
+    struct work *work = transaction->inner = calloc(1, sizeof *work);
+    struct problem problem;
+    if (!work)
+        transaction_fail(transaction, strerror(ENOMEM));
+    else if (kind == TRANSACTION_WRITE &&
+             !(work->is_writer =
+                   pthread_mutex_clocklock(&schema->writers_turn, CLOCK_MONOTONIC, &deadline) == 0))
+        transaction_fail(transaction, "earlier writes are stuck");
+    else if (link_pool_take(&schema->pool, &work->link, &problem) < 0)
+        transaction_fail(transaction, problem.detail);
+    else
+        queue_beginning(transaction->database, work);
+}
+
+static bool run(struct transaction *transaction, const char *sql, const struct sql_value *values)
+{
+    struct work *work = transaction->inner;
+    work->is_scanning = false;
+    work->row_count = 0;
+    link_queue(work->link, sql, values);
+    return succeeded(transaction) && !dialect_gives_no_rows(sql) && exchange(transaction);
+}
+
+static bool fetch(struct transaction *transaction)
+{
+    struct work *work = transaction->inner;
+    link_queue_once(work->link, "FETCH " SCAN_ROWS " FROM scan", NULL);
+    return work->is_scanning = exchange(transaction);
+}
+
+static bool scan(struct transaction *transaction, const char *sql, const struct sql_value *values)
+{
+    struct work *work = transaction->inner;
+    AUTO_BUF struct buf declaration = buf_with_limit(MEGABYTE);
+    if (buf_printf(&declaration, "DECLARE scan NO SCROLL CURSOR FOR %s", sql) < 0) {
+        transaction_fail(transaction, strerror(ENOMEM));
+        return false;
+    }
+    if (work->has_cursor)
+        link_queue_once(work->link, "CLOSE scan", NULL);
+    /* The rows may go to a pager, and a reader keeps no writer waiting. */
+    else if (!work->is_writer)
+        link_queue_once(work->link, "SET LOCAL idle_in_transaction_session_timeout = '1h'", NULL);
+    work->has_cursor = true;
+    link_queue_once(work->link, declaration.data, values);
+    return fetch(transaction);
+}
+
+static bool next_row(struct transaction *transaction)
+{
+    struct work *work = transaction->inner;
+    if (work->row + 1 >= work->row_count)
+        return work->is_scanning && fetch(transaction);
+    work->row++;
+    return true;
+}
+
+static struct sql_value column(const struct transaction *transaction, int index)
+{
+    const struct work *work = transaction->inner;
+    return work->link ? link_value(work->link, work->row, index) : (struct sql_value){.text = ""};
+}
+
+static void end(struct transaction *transaction)
+{
+    struct schema *schema = transaction->database->inner;
+    struct work *work = transaction->inner;
+    transaction_run(transaction, "COMMIT", NULL);
+    if (work->link) {
+        const struct link_failure *failure = link_failure(work->link);
+        if (failure->sql == take_lock && strcmp(failure->sqlstate, SQLSTATE_LOCK_NOT_AVAILABLE) == 0)
+            link_last_word(work->link, end_frozen_writer, SQL_VALUES(SQL_INTEGER(schema->lock_number)));
+        link_pool_give_back(&schema->pool, work->link);
+    }
+    if (work->is_writer)
+        pthread_mutex_unlock(&schema->writers_turn);
+    free(work);
+}
+
+static int64_t read_version(struct transaction *transaction)
+{
+    const struct schema *schema = transaction->database->inner;
+    if (!transaction_run(transaction,
+                         "SELECT 1 FROM pg_tables WHERE schemaname = ?1 AND tablename = 'format'",
+                         SQL_VALUES(SQL_TEXT(schema->name))))
+        return 0;
+    if (transaction_run(transaction, "SELECT version FROM format", NULL))
+        return column(transaction, 0).integer;
+    transaction_fail(transaction, "its table `format` is empty");
+    return 0;
+}
+
+static void migrate(struct transaction *transaction, const char *script, int version)
+{
+    const struct schema *schema = transaction->database->inner;
+    const struct work *work = transaction->inner;
+    AUTO_BUF struct buf block = buf_with_limit(MEGABYTE);
+    buf_append_text(&block, "DO $migration$ BEGIN ");
+    /* IF NOT EXISTS would need the right to make a schema, also where the operator has made it. */
+    if (version == 1 && !transaction_run(transaction, "SELECT 1 FROM pg_namespace WHERE nspname = ?1",
+                                         SQL_VALUES(SQL_TEXT(schema->name))))
+        buf_printf(&block, "CREATE SCHEMA %s; ", schema->name);
+    if (version == 1)
+        buf_append_text(&block, "CREATE TABLE format (version INTEGER PRIMARY KEY); ");
+    if (buf_printf(&block, "%s; DELETE FROM format; INSERT INTO format VALUES (%d); END $migration$", script,
+                   version) < 0) {
+        transaction_fail(transaction, strerror(ENOMEM));
+        return;
+    }
+    link_allow_long_waits(work->link);
+    link_queue_once(work->link, "SET LOCAL statement_timeout = '1h'", NULL);
+    link_queue_once(work->link, block.data, NULL);
+    exchange(transaction);
+}
+
+static int claim_lock(struct database_claim *claim, struct problem *problem)
+{
+    struct schema *schema = claim->database->inner;
+    int r = claims_take(&schema->claims, claim, problem);
+    return r == 0 || r == -EAGAIN ? r : database_cannot_use(claim->database, problem->detail, problem);
+}
+
+static void release_lock(struct database_claim *claim)
+{
+    struct schema *schema = claim->database->inner;
+    claims_release(&schema->claims, claim);
+}
+
+const struct engine postgres_engine = {
+    .open = open_schema,
+    .close = close_schema,
+    .begin = begin,
+    .run = run,
+    .scan = scan,
+    .next_row = next_row,
+    .column = column,
+    .end = end,
+    .read_version = read_version,
+    .migrate = migrate,
+    .claim = claim_lock,
+    .release = release_lock,
+};
