@@ -121,7 +121,8 @@ def test_doctor_passes_every_check_under_the_unit():
     write_policy()
     report = Path("/var/lib/sluis/doctor.json")
     doctor = f"sluis doctor --json --policy {POLICY} --state /var/lib/sluis"
-    with drop_in(f"Type=oneshot\nRestart=no\nExecStart=\nExecStart={doctor}\nStandardOutput=file:{report}"):
+    output = f"StandardOutput=file:{report}\nStandardError=journal"
+    with drop_in(f"Type=oneshot\nRestart=no\nExecStart=\nExecStart={doctor}\n{output}"):
         subprocess.run(["systemctl", "restart", "sluis"])
     checks = json.loads(report.read_text())["checks"]
     assert len(checks) > 15 and [check for check in checks if check["status"] != "pass"] == []
