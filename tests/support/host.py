@@ -73,3 +73,8 @@ def descriptor_count(pid):
         return len(os.listdir(f"/proc/{pid}/fd"))
     except PermissionError:
         return os.stat(f"/proc/{pid}/fd").st_size
+
+
+def start_of(pid):
+    """Its arguments and its environment, as far as this user may read them."""
+    return _read(f"/proc/{pid}/cmdline") + _read(f"/proc/{pid}/environ")

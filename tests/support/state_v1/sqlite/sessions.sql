@@ -1,0 +1,13 @@
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE sessions (id TEXT PRIMARY KEY, key TEXT NOT NULL, credential TEXT NOT NULL, keeps_variables INTEGER NOT NULL, created_ms INTEGER NOT NULL, ttl_s INTEGER NOT NULL, expires_ms INTEGER NOT NULL, runs INTEGER NOT NULL, has_inputs INTEGER NOT NULL, confidential_source TEXT NOT NULL, marked_by TEXT NOT NULL, home TEXT NOT NULL);
+INSERT INTO sessions VALUES('8e0d5c194dda3b80bfe066c6d21fcbb2','analyst','analyst',0,1798219423855,3600,4102444800000,1,1,'','','');
+CREATE TABLE replicas (id TEXT PRIMARY KEY, url TEXT NOT NULL, pin TEXT NOT NULL, expires_ms INTEGER NOT NULL);
+CREATE TABLE sources (session TEXT NOT NULL, source TEXT NOT NULL, record_id TEXT NOT NULL, PRIMARY KEY (session, source));
+INSERT INTO sources VALUES('8e0d5c194dda3b80bfe066c6d21fcbb2','public','01a2ae3ae076e31b5778e75cc63604e5');
+CREATE TABLE files (session TEXT NOT NULL, path TEXT NOT NULL, bytes INTEGER NOT NULL, modified_ms INTEGER NOT NULL, sha256 TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (session, path));
+INSERT INTO files VALUES('8e0d5c194dda3b80bfe066c6d21fcbb2','a/é',2,1798219423859,'06eb7d6a69ee19e5fbdf749018d3d2abfa04bcbd1365db312eb86dc7169389b8',X'00ff');
+CREATE INDEX sessions_by_expiry ON sessions (expires_ms);
+CREATE INDEX sessions_by_key ON sessions (key);
+COMMIT;
+PRAGMA user_version = 1;
