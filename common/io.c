@@ -37,8 +37,12 @@ int io_read_to_end(int fd, struct buf *out)
 
 int io_read_file(int dir_fd, const char *path, struct buf *out)
 {
-    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    return fd < 0 ? negative_errno() : io_read_to_end(fd, out);
+    /* A named pipe that has no writer then reads as empty, and doesn't wait for one. */
+    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    int r = fd < 0 ? negative_errno() : io_read_to_end(fd, out);
+    if (r != -EAGAIN || fd < 0)
+        return r;
+    return fcntl(fd, F_SETFL, 0) < 0 ? negative_errno() : io_read_to_end(fd, out);
 }
 
 int io_write_setting(int dir_fd, const char *path, const char *format, ...)

@@ -138,7 +138,12 @@ static int answer_here_or_at_home(struct api *api, const struct route *route, st
     int r = session_id ? forward_to_home(api, self, exchange, session_id) : 0;
     /* The route then records the refusal. */
     exchange->is_refused |= r < 0;
-    return r > 0 || http_stream_has_begun(exchange) ? 0 : route->answer(api, exchange);
+    if (r == 0 || (r < 0 && !http_stream_has_begun(exchange)))
+        return route->answer(api, exchange);
+    AUTO_RUN struct run *lost = r < 0 ? run_new(exchange->caller, -1) : NULL;
+    if (lost)
+        pipeline_record_refusal(api->pipeline, lost, &exchange->problem);
+    return 0;
 }
 
 void api_answer(void *context, struct http_exchange *exchange)
@@ -151,8 +156,8 @@ void api_answer(void *context, struct http_exchange *exchange)
         route && method_matches(route, exchange->method) && (!exchange->is_refused || route->is_audited);
     if (goes_to_route && answer_here_or_at_home(api, route, exchange) == 0)
         return;
-    /* The pipeline counts those that it records. */
-    if (!goes_to_route)
+    /* The pipeline counts those of the audited routes. */
+    if (!goes_to_route || !(route->is_audited || route->is_open))
         metrics_count_refusals(&api->pipeline->lasting->metrics, exchange->problem.code, 1);
     if (route && destination.door->refuse)
         destination.door->refuse(exchange);

@@ -1,5 +1,6 @@
 #include "gateway/api/call.h"
 
+#include "common/clock.h"
 #include "gateway/base/wait.h"
 #include "gateway/sources/http/handles.h"
 
@@ -104,10 +105,17 @@ int call_make(struct call *call, struct problem *problem)
         return problem_set(problem, PROBLEM_INTERNAL, "libcurl can't set up the request");
     struct curl_waitfd cancel = {.fd = call->cancel_fd, .events = CURL_WAIT_POLLIN};
     int left = 1;
+    uint64_t check_ns = clock_deadline_ns(POLL_MS);
     while (curl_multi_perform(transfer.multi, &left) == CURLM_OK && left > 0 &&
-           curl_multi_poll(transfer.multi, &cancel, call->cancel_fd >= 0, POLL_MS, NULL) == CURLM_OK)
+           curl_multi_poll(transfer.multi, &cancel, call->cancel_fd >= 0, POLL_MS, NULL) == CURLM_OK) {
         if (wait_is_cancelled(call->cancel_fd))
             return problem_set(problem, PROBLEM_CANCELLED, "it was cancelled");
+        if (!call->is_worth_waiting || clock_now_ns() < check_ns)
+            continue;
+        if (!call->is_worth_waiting(call->context))
+            return problem_set(problem, PROBLEM_INTERNAL, "it gives no sign of life");
+        check_ns = clock_deadline_ns(POLL_MS);
+    }
     const CURLMsg *done = curl_multi_info_read(transfer.multi, &left);
     call->status = status_of(transfer.easy);
     if (done && done->data.result == CURLE_OK)

@@ -20,6 +20,7 @@ struct call {
     void *context;
     void (*take_header)(void *context, const char *name, const char *value);
     int (*take_body)(void *context, unsigned status, const char *data, size_t len);
+    bool (*is_worth_waiting)(void *context); /* asked once a second */
 
     unsigned status;
     bool was_sent; /* also after a failure: whether the other side may have any of the request */

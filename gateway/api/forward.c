@@ -12,7 +12,9 @@
 
 enum {
     /* Callers' keys go to a home's address, which another machine may get once the home is gone. */
-    LIVING_FOR_MS = 10000
+    LIVING_FOR_MS = 10000,
+    /* After the state was down, a home needs a moment to report again. */
+    MOST_MISSED_CHECKS = 3
 };
 
 static const char *const request_headers[] = {"Host",           "Origin",         "Authorization",
@@ -32,15 +34,20 @@ struct relay {
     struct http_exchange *exchange;
     const char *headers[ARRAY_LEN(reply_headers)];
     struct buf body;
+    struct database *session_store;
+    const struct replica *home;
+    unsigned missed_checks;
 };
 
-int forward_announce(struct database *session_store, const struct replica *self, bool is_living,
+int forward_announce(struct database *session_store, const struct replica *self, bool takes_requests,
                      struct problem *problem)
 {
     struct replica now = *self;
+    if (!takes_requests)
+        now.url[0] = '\0';
     snprintf(now.pin, sizeof now.pin, "%s", tls_current_pin().text);
     struct transaction transaction = transaction_begin(session_store, TRANSACTION_WRITE);
-    homes_announce(&transaction, &now, is_living ? LIVING_FOR_MS : -LIVING_FOR_MS);
+    homes_announce(&transaction, &now, LIVING_FOR_MS);
     return transaction_end(&transaction, problem);
 }
 
@@ -64,6 +71,23 @@ static int take_body(void *context, unsigned status, const char *data, size_t le
     return 0;
 }
 
+/* The kernel of a frozen replica still keeps its connections open. */
+static bool home_lives(void *context)
+{
+    struct relay *relay = context;
+    struct problem problem;
+    struct transaction transaction = transaction_begin(relay->session_store, TRANSACTION_READ);
+    bool is_living = homes_is_living(&transaction, relay->home);
+    if (transaction_end(&transaction, &problem) == 0)
+        relay->missed_checks = is_living ? 0 : relay->missed_checks + 1;
+    return relay->missed_checks < MOST_MISSED_CHECKS;
+}
+
+static bool has_tls(const struct replica *replica)
+{
+    return strncmp(replica->url, "http:", strlen("http:")) != 0;
+}
+
 static bool list_headers(struct http_exchange *exchange, const char **headers)
 {
     /* The last two keep libcurl from adding its own. */
@@ -80,18 +104,22 @@ static bool list_headers(struct http_exchange *exchange, const char **headers)
 }
 
 /* Gives 0 if the home has seen nothing of the request. */
-static int pass_on(struct http_exchange *exchange, const struct replica *home)
+static int pass_on(struct api *api, struct http_exchange *exchange, const struct replica *home)
 {
     const char *headers[ARRAY_LEN(request_headers) + 5] = {NULL};
-    struct relay relay = {.exchange = exchange, .body = buf_with_limit(SIZE_MAX)};
+    struct relay relay = {.exchange = exchange,
+                          .body = buf_with_limit(SIZE_MAX),
+                          .session_store = api->pipeline->session_store,
+                          .home = home};
     struct call call = {.url = arena_printf(&exchange->arena, "%s%s", home->url, exchange->path),
-                        .pin = strncmp(home->url, "http:", strlen("http:")) == 0 ? NULL : home->pin,
+                        .pin = has_tls(home) ? home->pin : NULL,
                         .headers = headers,
                         .body = &exchange->body,
                         .cancel_fd = exchange->cancel_fd,
                         .context = &relay,
                         .take_header = take_header,
-                        .take_body = take_body};
+                        .take_body = take_body,
+                        .is_worth_waiting = home_lives};
     if (!call.url || !list_headers(exchange, headers))
         return problem_invalid(&exchange->problem,
                                "The request's headers can't be passed on to its session's replica.");
@@ -107,8 +135,13 @@ static int pass_on(struct http_exchange *exchange, const struct replica *home)
     }
     if (http_stream_has_begun(exchange))
         http_stream_break(exchange);
-    if (why.code == PROBLEM_CANCELLED)
-        return run_cancelled(&exchange->problem);
+    if (why.code == PROBLEM_CANCELLED) {
+        run_cancelled(&exchange->problem);
+        /* The home records one that it has seen. */
+        if (call.was_sent)
+            door_respond_with_problem(exchange, NULL);
+        return call.was_sent ? 1 : PROBLEM;
+    }
     log_line("the replica at %s, which has a session, %s: %s", home->url,
              call.was_sent ? "didn't answer" : "can't be reached, so the session moves here", why.detail);
     if (!call.was_sent)
@@ -151,7 +184,9 @@ int forward_to_home(struct api *api, const struct replica *self, struct http_exc
         r = look_up(api, self, CLAIM_IF_HOMELESS, exchange, session_id, &home);
     if (r <= 0)
         return r;
-    r = http_header(exchange, FORWARDED_HEADER) ? 0 : pass_on(exchange, &home);
+    /* A key that came encrypted never goes on in the clear. */
+    bool must_stay = http_header(exchange, FORWARDED_HEADER) || (has_tls(self) && !has_tls(&home));
+    r = must_stay ? 0 : pass_on(api, exchange, &home);
     api->pipeline->lasting->metrics.forwarded += r > 0;
     return r == 0 ? look_up(api, self, CLAIM_ALWAYS, exchange, session_id, &home) : r;
 }

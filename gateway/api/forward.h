@@ -5,9 +5,9 @@
 #include "gateway/api/api.h"
 #include "gateway/state/homes.h"
 
-/* Keeps `self` on record as living, or takes it off. */
-MUST_CHECK int forward_announce(struct database *session_store, const struct replica *self, bool is_living,
-                                struct problem *problem);
+/* Keeps `self` on record as living. */
+MUST_CHECK int forward_announce(struct database *session_store, const struct replica *self,
+                                bool takes_requests, struct problem *problem);
 
 /* Gives 1 if the home has answered, and 0 if the request is for this replica, which is the home from now on.
  * Else it fails with exchange->problem. */

@@ -37,8 +37,9 @@ static struct http_server_limits server_limits(const struct policy *policy)
 static void put_in_force(struct port *port, struct generation *generation, struct pipeline *pipeline)
 {
     generation->api = (struct api){port, pipeline, port->files, &port->large_parse_lock};
-    generation->older = port->newest;
+    pipeline_put_in_force(pipeline);
     pthread_mutex_lock(&port->lock);
+    generation->older = port->newest;
     port->newest = generation;
     pthread_mutex_unlock(&port->lock);
 }
@@ -58,22 +59,33 @@ static void release(void *generation)
     ((struct generation *)generation)->requests--;
 }
 
-/* Frees those from `link` on that no request holds. */
-static void retire_idle(struct generation **link)
+static struct generation *take_idle(struct port *port)
 {
-    for (struct generation *generation; (generation = *link);) {
-        if (generation->requests > 0) {
-            link = &generation->older;
-            continue;
-        }
-        *link = generation->older;
-        pipeline_retire(generation->api.pipeline);
-        policy_free(generation->policy);
-        free(generation);
+    struct generation **link = &port->newest;
+    while (*link && ((*link)->requests > 0 || (*link == port->newest && port->server)))
+        link = &(*link)->older;
+    struct generation *idle = *link;
+    if (idle)
+        *link = idle->older;
+    return idle;
+}
+
+/* Frees those that no request holds; the newest too once there is no server. */
+static void retire_idle(struct port *port)
+{
+    for (;;) {
+        pthread_mutex_lock(&port->lock);
+        struct generation *idle = take_idle(port);
+        pthread_mutex_unlock(&port->lock);
+        if (!idle)
+            return;
+        pipeline_retire(idle->api.pipeline);
+        policy_free(idle->policy);
+        free(idle);
     }
 }
 
-static int name_self(struct port *port, struct pipeline *pipeline, struct problem *problem)
+static int name_self(struct port *port, struct problem *problem)
 {
     if (!port->setup.advertised)
         return 0;
@@ -81,7 +93,7 @@ static int name_self(struct port *port, struct pipeline *pipeline, struct proble
         return problem_set(problem, PROBLEM_INTERNAL, "There are no random numbers.");
     snprintf(port->self.url, sizeof port->self.url, "%s://%s", port->setup.has_tls ? "https" : "http",
              port->setup.advertised);
-    return forward_announce(pipeline->session_store, &port->self, true, problem);
+    return forward_announce(port->session_store, &port->self, true, problem);
 }
 
 int port_start(struct port *port, const struct port_setup *setup, struct pipeline *first,
@@ -89,11 +101,12 @@ int port_start(struct port *port, const struct port_setup *setup, struct pipelin
 {
     *port = (struct port){.setup = *setup,
                           .listens_on_loopback = listener->is_loopback,
+                          .session_store = first->session_store,
                           .large_parse_lock = PTHREAD_MUTEX_INITIALIZER,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .keyless_allowance = KEYLESS_BURST};
     AUTO_CLOSE int listen_fd = move_fd(&listener->fd);
-    if (name_self(port, first, problem) < 0 ||
+    if (name_self(port, problem) < 0 ||
         file_store_open(&first->state, STORED_FILES_MB * MEGABYTE, API_FILE_LIFETIME_MINUTES * 60ULL * 1000,
                         &port->files, problem) < 0)
         return PROBLEM;
@@ -107,7 +120,7 @@ int port_start(struct port *port, const struct port_setup *setup, struct pipelin
                 : -ENOMEM;
     if (r == 0)
         return 0;
-    retire_idle(&port->newest);
+    retire_idle(port);
     file_store_free(port->files);
     return problem_set(problem, PROBLEM_INTERNAL, "Can't start the HTTP server: %s.", strerror(-r));
 }
@@ -124,7 +137,7 @@ int port_change_policy(struct port *port, struct policy *policy, struct problem 
     generation->policy = policy;
     http_server_set_held_bytes(port->server, server_limits(policy).held_body_bytes);
     put_in_force(port, generation, &generation->successor);
-    retire_idle(&generation->older);
+    retire_idle(port);
     return 0;
 }
 
@@ -132,8 +145,8 @@ void port_announce(struct port *port)
 {
     struct problem problem;
     /* The sweep of the same store reports its failures. */
-    if (port->self.url[0] && forward_announce(port->newest->api.pipeline->session_store, &port->self,
-                                              !port->is_draining, &problem) < 0)
+    if (port->self.url[0] &&
+        forward_announce(port->session_store, &port->self, !port->is_draining, &problem) < 0)
         return;
 }
 
@@ -146,26 +159,28 @@ bool port_may_record_keyless(struct port *port)
     return false;
 }
 
-static void record_keyless_sum(struct port *port)
+static void record_keyless_sum(struct port *port, struct pipeline *pipeline)
 {
     AUTO_RUN struct run *sum = port->keyless_unrecorded > 0 ? run_new(NULL, -1) : NULL;
     if (!sum)
         return;
     sum->stands_for = atomic_exchange(&port->keyless_unrecorded, 0);
-    pipeline_record_refusal(port->newest->api.pipeline, sum, &(struct problem){.code = PROBLEM_UNAUTHORIZED});
+    pipeline_record_refusal(pipeline, sum, &(struct problem){.code = PROBLEM_UNAUTHORIZED});
 }
 
 void port_tick(struct port *port)
 {
+    struct generation *newest = hold(port);
     if (port->keyless_allowance < KEYLESS_BURST)
         port->keyless_allowance++;
     if (++port->ticks % TICKS_BETWEEN_KEYLESS_SUMS == 0)
-        record_keyless_sum(port);
+        record_keyless_sum(port, newest->api.pipeline);
     http_server_tick(port->server);
     port_announce(port);
     file_store_expire(port->files);
-    pipeline_tick(port->newest->api.pipeline);
-    retire_idle(&port->newest->older);
+    pipeline_tick(newest->api.pipeline);
+    release(newest);
+    retire_idle(port);
 }
 
 size_t port_drain(struct port *port)
@@ -181,7 +196,8 @@ size_t port_drain(struct port *port)
 void port_stop(struct port *port)
 {
     http_server_stop(port->server);
-    record_keyless_sum(port);
-    retire_idle(&port->newest);
+    port->server = NULL;
+    record_keyless_sum(port, port->newest->api.pipeline);
+    retire_idle(port);
     file_store_free(port->files);
 }

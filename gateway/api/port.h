@@ -20,23 +20,25 @@ struct port {
     struct replica self; /* without a URL if it isn't advertised */
     struct http_server *server;
     struct file_store *files;
+    struct database *session_store;
     pthread_mutex_t large_parse_lock;
 
-    pthread_mutex_t lock;      /* of `newest` */
+    pthread_mutex_t lock;      /* of the list below */
     struct generation *newest; /* the older ones follow, until their last requests have ended */
 
     /* Anyone can send requests without a key, so only so many get a record of their own. */
     atomic_int_fast64_t keyless_allowance;
     atomic_uint_fast64_t keyless_unrecorded;
     unsigned ticks;
-    bool is_draining;
+    atomic_bool is_draining;
 };
 
 /* Takes over the listener's socket. `first` must outlast the port. */
 MUST_CHECK int port_start(struct port *port, const struct port_setup *setup, struct pipeline *first,
                           struct listener *listener, struct problem *problem);
 
-/* New requests go by this policy, which the port takes over. After a failure nothing has changed. */
+/* New requests go by this policy, which the port takes over. After a failure nothing has changed. One other
+ * thread may call this and port_announce. */
 MUST_CHECK int port_change_policy(struct port *port, struct policy *policy, struct problem *problem);
 
 /* Tells other replicas that this one lives, and what its TLS key is. port_tick does so too. */

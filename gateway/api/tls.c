@@ -84,9 +84,7 @@ static int find_pin(struct tls_identity *identity)
 static int read_file(const char *path, struct buf *out, struct problem *problem)
 {
     *out = buf_with_limit(MEGABYTE);
-    /* A pipe would otherwise hold up a reload for ever. */
-    AUTO_CLOSE int fd = checked(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    int r = fd < 0 ? fd : io_read_to_end(fd, out);
+    int r = io_read_file(AT_FDCWD, path, out);
     return r < 0 ? problem_invalid(problem, "Can't read %s: %s.", path, strerror(-r)) : 0;
 }
 

@@ -49,6 +49,12 @@ int backend_check(const struct policy *policy, const char *state_folder, struct 
     return driver && driver->check ? driver->check(policy, state_folder, problem) : 0;
 }
 
+int backend_check_successor(struct backend *backend, const struct policy *policy, struct problem *problem)
+{
+    const struct backend_driver *driver = backend->driver;
+    return driver->check_successor ? driver->check_successor(backend->state, policy, problem) : 0;
+}
+
 static int start_pools(struct backend *backend, const struct policy *policy, enum backend_use use,
                        bool may_start_failing, struct problem *problem)
 {

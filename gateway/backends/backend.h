@@ -96,3 +96,7 @@ MUST_CHECK int evaluator_ran_out_of_memory(struct evaluator *evaluator);
 /* The same question, for an evaluator that ended before its job did. It may take a while.
  * A problem says what became of the backend. */
 MUST_CHECK int evaluator_died_for_memory(struct evaluator *evaluator, struct problem *problem);
+
+/* Fails if its evaluators can see a file that another policy guards. */
+MUST_CHECK int backend_check_successor(struct backend *backend, const struct policy *policy,
+                                       struct problem *problem);

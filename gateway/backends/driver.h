@@ -6,7 +6,8 @@
 struct backend_driver {
     const char *name;
     bool may_come_up_later;
-    /* May be NULL. */
+    /* Either check may be NULL. */
+    int (*check_successor)(void *state, const struct policy *policy, struct problem *problem);
     int (*check)(const struct policy *policy, const char *state_folder, struct problem *problem);
     int (*start)(const struct policy *policy, const char *state_folder, enum backend_use use, void **state,
                  struct problem *problem);

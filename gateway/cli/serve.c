@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "gateway/api/port.h"
 #include "gateway/api/tls.h"
+#include "gateway/backends/worker.h"
 #include "gateway/base/log.h"
 #include "gateway/base/wait.h"
 #include "gateway/e2b/e2b.h"
@@ -42,6 +43,8 @@ struct serving {
     int signal_fd;
     struct pipeline pipeline;
     struct port port;
+    struct worker reloader; /* a source may take seconds to open, and the ticks must go on */
+    atomic_bool wants_reload;
 };
 
 static void free_settings(struct settings *settings)
@@ -81,6 +84,14 @@ static void reload(struct serving *serving)
     settings.policy = NULL;
 }
 
+static bool reload_if_wanted(void *context)
+{
+    struct serving *serving = context;
+    if (atomic_exchange(&serving->wants_reload, false))
+        reload(serving);
+    return false;
+}
+
 /* Gives the signal's number, or 0. */
 static unsigned await_signal(int signal_fd, uint64_t deadline_ns)
 {
@@ -94,10 +105,12 @@ static void serve_until_stopped(struct serving *serving)
 {
     for (uint64_t tick_ns = clock_deadline_ns(TICK_MS);;) {
         unsigned number = await_signal(serving->signal_fd, tick_ns);
-        if (number == SIGHUP)
-            reload(serving);
-        else if (number)
+        if (number && number != SIGHUP)
             return;
+        if (number) {
+            serving->wants_reload = true;
+            worker_wake_now(&serving->reloader);
+        }
         if (clock_now_ns() >= tick_ns) {
             port_tick(&serving->port);
             tick_ns = clock_deadline_ns(TICK_MS);
@@ -132,7 +145,6 @@ static void drain(struct serving *serving)
         log_line("cancelling %zu requests that are still under way", left);
     http_server_cancel_requests(serving->port.server);
     await_requests(serving, SEND_CANCELLATIONS_MS);
-    port_stop(&serving->port);
 }
 
 static int serve(struct serving *serving, struct problem *problem)
@@ -145,6 +157,10 @@ static int serve(struct serving *serving, struct problem *problem)
         listener_open(options->listen ? options->listen : CLI_DEFAULT_ADDRESS, &listener, problem) < 0 ||
         port_start(&serving->port, &setup, &serving->pipeline, &listener, problem) < 0)
         return PROBLEM;
+    if (worker_start(&serving->reloader, reload_if_wanted, serving, problem) < 0) {
+        port_stop(&serving->port);
+        return PROBLEM;
+    }
     if (!setup.has_tls && !listener.is_loopback)
         log_line(
             "serving plain HTTP on %s, beyond loopback: keys and data cross the network unencrypted, unless "
@@ -154,6 +170,8 @@ static int serve(struct serving *serving, struct problem *problem)
     fflush(stdout);
     serve_until_stopped(serving);
     drain(serving);
+    worker_stop(&serving->reloader);
+    port_stop(&serving->port);
     return 0;
 }
 

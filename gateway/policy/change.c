@@ -1,4 +1,4 @@
-/* Which differences between two policies need a restart. */
+/* How two policies differ. */
 #include "gateway/policy/policy.h"
 
 #include <string.h>
@@ -42,4 +42,11 @@ const char *policy_find_fixed_change(const struct policy *before, const struct p
         if (!settings[i].is_same)
             return settings[i].name;
     return NULL;
+}
+
+bool policy_still_allows(const struct policy *policy, const struct key *key, const struct source *earlier)
+{
+    const struct source *source = policy_find_source(policy, earlier->name);
+    return source && policy_key_reaches(key, source) && source->written.len == earlier->written.len &&
+           memcmp(source->written.text, earlier->written.text, source->written.len) == 0;
 }

@@ -50,3 +50,7 @@ static inline struct json http_body_placeholder(struct json value)
 }
 
 bool http_body_has_placeholder(struct json body, const char *name);
+
+enum {
+    HTTP_POINTER_MAX_LEN = 255
+};

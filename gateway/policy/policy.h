@@ -97,6 +97,7 @@ struct source {
     const char *name;
     const char *description;
     const char *where; /* "policy.json:12: sources.shop", to start a message about it */
+    struct json written;
     enum source_type type;
     struct rate_limit rate_limit;
     uint64_t cache_ttl_s; /* 0 for no cache */
@@ -205,6 +206,9 @@ MUST_CHECK int policy_for_database(const char *path, struct policy **out, struct
 void policy_name_after_file(const char *path, char *out, size_t size);
 
 void policy_free(struct policy *policy);
+
+/* Whether its key reaches a source that is written just as `earlier` was in another policy. */
+bool policy_still_allows(const struct policy *policy, const struct key *key, const struct source *earlier);
 
 /* The name of a setting that differs and that a running gateway can't change; or NULL. */
 const char *policy_find_fixed_change(const struct policy *before, const struct policy *after);

@@ -75,6 +75,8 @@ const char *http_pointer_read(struct reader *reader, struct node node)
     if (!valid) {
         reader_fault(reader, node, "must be a JSON Pointer, such as \"/data/items\"");
         reader_hint(reader, "Within a name, write '~' as \"~0\" and '/' as \"~1\".");
+    } else if (strlen(pointer) > HTTP_POINTER_MAX_LEN) {
+        reader_fault(reader, node, "is longer than %d bytes", HTTP_POINTER_MAX_LEN);
     }
     return pointer;
 }

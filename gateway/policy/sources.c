@@ -36,6 +36,7 @@ static void read_source(struct reader *reader, struct node node, struct source *
     static const char *const keys_of_any_type[] = {COMMON_KEYS, HTTP_KEYS, SQLITE_KEYS, "url", NULL};
     source->name = reader_name(reader, node);
     source->where = reader_where(reader, node);
+    source->written = node.value;
 
     /* A missing type may be a misspelt one, and that is the better message. */
     if (!node_is_present(reader_member(reader, node, "type")))

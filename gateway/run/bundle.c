@@ -163,7 +163,7 @@ static int write_job(const struct bundle *bundle, const struct run *run, const s
         json_begin_object(&writer, input->name);
         json_put_text(&writer, "path", file_name_of(input, input->staged.format).text);
         json_put_text(&writer, "format", input_format_name(input->staged.format));
-        if (input->staged.records)
+        if (input->staged.has_records)
             json_put_text(&writer, "records", input->staged.records);
         if (input->staged.charset[0])
             json_put_text(&writer, "charset", input->staged.charset);

@@ -13,7 +13,9 @@ struct pipeline_lasting {
     struct metrics metrics;
     uint64_t next_prune_ns;
     bool sweep_has_failed, state_has_failed;
-    atomic_bool session_store_needs_scrub;
+    atomic_bool session_store_needs_scrub, a_write_has_failed;
+    pthread_mutex_t newest_lock;
+    const struct policy *newest_policy;
     atomic_uint_fast64_t state_works_until_ns;
 };
 
@@ -40,6 +42,9 @@ MUST_CHECK int pipeline_start(struct pipeline *pipeline, enum backend_use use, s
 /* A started pipeline under another policy, beside `current`. Fails if that policy needs a restart. */
 MUST_CHECK int pipeline_succeed(const struct pipeline *current, const struct policy *policy,
                                 struct pipeline *out, struct problem *problem);
+
+/* From now on, a request of an older pipeline starts only if this one's policy allows it too. */
+void pipeline_put_in_force(const struct pipeline *pipeline);
 
 /* Closes the sources and frees what else depends on the policy. That is all that a successor needs. */
 void pipeline_retire(struct pipeline *pipeline);

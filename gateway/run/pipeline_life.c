@@ -37,6 +37,8 @@ int pipeline_open(struct pipeline *pipeline, const struct policy *policy, const 
     slots_init(&lasting->slots, policy->limits.concurrency, policy->limits.queue);
     session_cache_init(&lasting->session_cache, policy->limits.idle_sessions_mb * MEGABYTE);
     metrics_init(&lasting->metrics);
+    pthread_mutex_init(&lasting->newest_lock, NULL);
+    lasting->newest_policy = policy;
     if (take_policy(pipeline, policy, problem) < 0 ||
         audit_open(state, DATABASE_CREATE, &pipeline->audit, problem) < 0 ||
         session_store_open(state, &pipeline->session_store, problem) < 0)
@@ -65,12 +67,19 @@ int pipeline_succeed(const struct pipeline *current, const struct policy *policy
         return problem_hint(problem, "Restart the gateway, or undo that change and reload.");
     }
     *out = *current;
-    /* The evaluators' view stays, but it mustn't show a file that only this policy guards. */
-    if (take_policy(out, policy, problem) == 0 && backend_check(policy, out->state.folder, problem) == 0 &&
+    if (take_policy(out, policy, problem) == 0 &&
+        backend_check_successor(out->backend, policy, problem) == 0 &&
         catalog_open(policy, &out->catalog, problem) == 0)
         return 0;
     pipeline_retire(out);
     return PROBLEM;
+}
+
+void pipeline_put_in_force(const struct pipeline *pipeline)
+{
+    pthread_mutex_lock(&pipeline->lasting->newest_lock);
+    pipeline->lasting->newest_policy = pipeline->policy;
+    pthread_mutex_unlock(&pipeline->lasting->newest_lock);
 }
 
 void pipeline_retire(struct pipeline *pipeline)
@@ -121,12 +130,25 @@ static int probe(struct database *database, struct problem *problem)
     return transaction_end(&transaction, problem);
 }
 
+/* A probe writes nothing, and so passes on a full disk. */
+static int prove_recovery(struct pipeline *pipeline, struct problem *problem)
+{
+    if (!atomic_exchange(&pipeline->lasting->a_write_has_failed, false))
+        return 0;
+    int r = audit_put_event(pipeline->audit,
+                            &(struct audit_event){.event = "state_recovered", .status = "ok"}, problem);
+    if (r < 0)
+        pipeline->lasting->a_write_has_failed = true;
+    return r;
+}
+
 static void look_after_state(struct pipeline *pipeline)
 {
     struct pipeline_lasting *lasting = pipeline->lasting;
     struct problem problem;
     bool has_failed = probe(pipeline->audit, &problem) < 0 || probe(pipeline->ledger, &problem) < 0 ||
-                      database_tidy(pipeline->audit, &problem) < 0;
+                      database_tidy(pipeline->audit, &problem) < 0 ||
+                      (!lasting->sweep_has_failed && prove_recovery(pipeline, &problem) < 0);
     if (has_failed && !lasting->state_has_failed)
         log_problem(&problem);
     else if (!has_failed && lasting->state_has_failed)
@@ -149,7 +171,7 @@ int pipeline_check_ready(const struct pipeline *pipeline, struct problem *proble
     if (!backend_is_ready(pipeline->backend))
         return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
                            "Evaluators can't be made just now. The gateway's log has the cause.");
-    if (clock_now_ns() >= pipeline->lasting->state_works_until_ns)
+    if (pipeline->lasting->a_write_has_failed || clock_now_ns() >= pipeline->lasting->state_works_until_ns)
         return problem_set(problem, PROBLEM_AUDIT_UNAVAILABLE,
                            "The state can't be written just now. The gateway's log has the cause.");
     return 0;

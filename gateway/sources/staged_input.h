@@ -4,6 +4,7 @@
 
 #include "gateway/base/crypto.h"
 #include "gateway/base/problem.h"
+#include "gateway/policy/http_settings.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -31,8 +32,10 @@ struct input_budget {
 struct staged_input {
     /* Whoever fetches sets these. */
     enum input_format format;
-    int64_t rows;        /* -1 if it isn't known */
-    const char *records; /* a JSON Pointer to the rows, or NULL; must outlive the run */
+    int64_t rows; /* -1 if it isn't known */
+    bool has_records;
+    char records[HTTP_POINTER_MAX_LEN +
+                 1];     /* a JSON Pointer to the rows; a copy, since a session outlasts a policy */
     char charset[41];    /* empty for UTF-8 */
     uint64_t redactions; /* how many times a secret was taken out */
 

@@ -10,8 +10,10 @@ struct replica {
     char pin[48]; /* of its TLS key, or empty */
 };
 
-/* Others count it as living for `for_ms`. */
+/* Others count it as living for `for_ms`. Without a URL it is no session's home. */
 void homes_announce(struct transaction *transaction, const struct replica *replica, int64_t for_ms);
+
+bool homes_is_living(struct transaction *transaction, const struct replica *replica);
 
 /* Finds only a living home of a session of this credential. */
 bool homes_find(struct transaction *transaction, const char *credential, const char *session_id,

@@ -4,13 +4,15 @@ import errno
 import json
 import os
 import subprocess
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from support.flow_scene import FlowScene, ask_for_token, is_marked, mint, read
-from support.gateway import KEY, SLUIS, Gateway
+from support.gateway import KEY, SLUIS, Gateway, eventually
+from support.plain import plain_policy
 
 pytestmark = pytest.mark.native
 
@@ -139,3 +141,15 @@ def test_a_gateway_that_is_killed_on_a_full_disk_comes_back_with_its_marks(gatew
         gateway.kill()
     assert is_marked(gateway.start(), token)
     disk.assert_on_record([reply])
+
+
+def test_a_gateway_is_not_ready_until_a_write_succeeds(disk, tmp_path):
+    with Gateway(tmp_path, plain_policy(), program=disk.sluis) as gateway:
+        with disk.full():
+            eventually(lambda: gateway.post_run("1").status == 503)
+            # Long enough for a probe, which writes nothing.
+            for _ in range(15):
+                assert gateway.call("GET", "/readyz").status == 503
+                time.sleep(0.1)
+        eventually(lambda: gateway.call("GET", "/readyz").status == 200)
+        assert '"event":"state_recovered"' in disk.audit("export")

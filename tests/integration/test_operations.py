@@ -38,8 +38,14 @@ def test_runs_fetches_and_refusals_are_counted(tmp_path, upstream):
         gateway.run("import time; time.sleep(0.11); 1 / 0", "error")
         gateway.refusal({"source": "api", "endpoint": "bad"}, "source_failed")
         gateway.refusal({"source": "chosen-by-the-caller", "endpoint": "good"}, "denied")
+        assert (
+            gateway.call("GET", "/v1/sessions/none").status
+            == gateway.call("DELETE", "/v1/sessions/none").status
+            == 404
+        )
         gateway.reload()
 
+        assert gateway.metric("refusals_total", code="not_found") == 2
         assert [gateway.metric("runs_total", status=each) for each in ("ok", "error", "timeout")] == [3, 1, 0]
         outcomes = ("ok", "cached", "failed")
         assert [gateway.metric("fetches_total", source="api", outcome=each) for each in outcomes] == [1, 2, 1]

@@ -1,13 +1,15 @@
 """SIGHUP puts a new policy and new secrets in force, whole or not at all."""
 
 import json
+import os
 import signal
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.gateway import GUEST_KEY, eventually
+from support.gateway import GUEST_KEY, KEY, eventually
 from support.operating import Operated
 from support.sessions import Session
 
@@ -118,3 +120,78 @@ def test_reloads_under_load_lose_no_request(tmp_path, upstream):
             gateway.process.send_signal(signal.SIGHUP)
             assert run.result() == [1]
         assert gateway.metric("reloads_total", outcome="ok") > 0
+
+
+def test_a_sessions_input_outlasts_the_policy_that_fetched_it(tmp_path, upstream):
+    upstream.serve("/data", {"items": [{"n": 1}]})
+    source = upstream.source({"data": {"path": "/data", "records": "/items"}})
+    with Operated(tmp_path, sources={"api": source}) as gateway, Session(gateway, "files") as session:
+        gateway.reload()
+        session.run("1", inputs={"x": DATA})
+        gateway.reload()
+        gateway.reload()
+        assert session.result("inputs['x'].rows()") == [{"n": 1}]
+
+
+@pytest.mark.parametrize(
+    ("change", "outcome"),
+    [
+        (lambda policy: policy["keys"].pop("guest"), "ok"),
+        (lambda policy: policy["keys"].pop("analyst"), "unauthorized"),
+        (lambda policy: policy["keys"]["analyst"].update(sources=[]), "busy"),
+        (lambda policy: policy["sources"]["api"].update(confidential=True), "busy"),
+    ],
+)
+def test_a_request_that_has_not_fetched_yet_needs_the_new_policy_too(tmp_path, upstream, change, outcome):
+    body = json.dumps({"code": "1", "inputs": {"x": DATA}}).encode()
+    with Operated(tmp_path, sources={"api": api_source(upstream)}) as gateway:
+        # In the layout that the change will have.
+        gateway.reload(lambda policy: None)
+        headers = {"Authorization": f"Bearer {KEY}", "Content-Length": len(body), "Expect": "100-continue"}
+        (held := gateway.connect()).request("POST", "/v1/runs", headers=headers)
+        assert held.sock.recv(100).startswith(b"HTTP/1.1 100")
+        gateway.reload(change)
+        held.send(body)
+        reply = json.load(held.getresponse())
+        assert (reply.get("code", reply["status"]), len(upstream.requests)) == (outcome, outcome == "ok")
+
+
+@pytest.mark.native
+def test_a_secret_is_checked_against_what_evaluators_really_see(tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "secret").write_text(NEW)
+    (tmp_path / "shown").symlink_to("first")
+    with Operated(tmp_path, evaluator={"read_only_paths": ["shown"]}) as gateway:
+
+        def reload_with(path):
+            return gateway.reload(
+                lambda policy: policy["keys"].update(new={"secret": {"file": path}, "sources": []})
+            )
+
+        (tmp_path / "shown").unlink()
+        (tmp_path / "shown").symlink_to("second")
+        assert "The evaluator can see" in reload_with("first/secret")["message"]
+        assert reload_with("second/secret")["event"] == "reloaded"
+
+
+def test_a_reload_that_waits_holds_up_nothing_else(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with Operated(tmp_path) as gateway, socket.create_server(("127.0.0.1", 0)) as silent:
+        piped = {"secret": {"file": "pipe"}, "sources": []}
+        assert "empty" in gateway.reload(lambda policy: policy["keys"].update(piped=piped))["message"]
+
+        (tmp_path / "url").write_text(f"postgresql://reader@127.0.0.1:{silent.getsockname()[1]}/db")
+        policy = json.loads(gateway.policy.read_text())
+        del policy["keys"]["piped"]
+        policy["sources"] = {"db": {"type": "postgres", "url": {"file": "url"}, "tables": "*"}}
+        gateway.policy.write_text(json.dumps(policy))
+        gateway.process.send_signal(signal.SIGHUP)
+        with silent.accept()[0]:
+            held = gateway.send("POST", "/v1/runs", {"code": "import time; time.sleep(60)"})
+            eventually(lambda: gateway.metric("running") == 1)
+            gateway.process.terminate()
+            eventually(lambda: "draining" in gateway.log.read_text())
+            assert "reloaded" not in gateway.log.read_text()
+            held.close()
+        gateway.process.wait(30)

@@ -2,7 +2,8 @@
 
 import json
 import signal
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -79,6 +80,7 @@ def test_refusals_and_hang_ups_cross_over(pair):
         assert (busy.status, busy.json["code"]) == (409, "session_busy")
         held.close()
         assert eventually(lambda: other.post_run("kept", session_id=session.id).json.get("result")) == 1
+        assert other.metric("refusals_total", code="cancelled") == 0
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
@@ -110,3 +112,36 @@ def test_no_key_goes_to_a_stranger_at_the_homes_address(tmp_path):
             (session := Session(home)).run("1")
             assert other.run("2", session_id=session.id)["variables_lost"]
         assert (stranger.connections, stranger.requests) == (1, [])
+
+
+def test_a_key_that_came_over_tls_is_not_passed_on_without(tmp_path, tripwire):
+    taken = f"127.0.0.1:{tripwire.server_port}"
+    with replica(tmp_path, "home", False, taken) as home, replica(tmp_path, "other", True) as other:
+        (session := Session(home)).run("1")
+        assert other.run("2", session_id=session.id)["variables_lost"]
+
+
+def test_a_frozen_home_is_given_up_on_and_a_draining_one_is_not(tmp_path):
+    with replica(tmp_path, "home") as home, replica(tmp_path, "other") as other:
+        (session := Session(home)).run("1")
+        body = {"code": NAMED_SLEEPER, "session_id": session.id}
+        held = other.send("POST", "/v1/runs", body, headers={"Accept": "text/event-stream"})
+        eventually(lambda: host.named(home, "sleeper"))
+        home.process.terminate()
+        with closing(sqlite3.connect(home.state / "sessions.db", isolation_level=None)) as store:
+            eventually(
+                lambda: store.execute(
+                    "SELECT 1 FROM replicas WHERE url = '' AND expires_ms > 1000 * unixepoch()"
+                ).fetchall()
+            )
+            # Frozen while it has no write under way, and as if for ten seconds.
+            store.execute("ATTACH ? AS audit", [str(home.state / "audit.db")])
+            store.execute("ATTACH ? AS flow", [str(home.state / "flow.db")])
+            store.execute("BEGIN IMMEDIATE")
+            home.process.send_signal(signal.SIGSTOP)
+            eventually(lambda: host.status_of(home.process.pid)["State"][0] == "T")
+            store.execute("UPDATE replicas SET expires_ms = 0 WHERE url = ''")
+            store.execute("COMMIT")
+        eventually(lambda: other.metric("refusals_total", code="evaluator_unavailable") == 1)
+        held.close()
+        home.kill()

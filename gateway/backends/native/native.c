@@ -60,6 +60,11 @@ static int check(const struct policy *policy, const char *state_folder, struct p
     return r;
 }
 
+static int check_successor(void *state, const struct policy *policy, struct problem *problem)
+{
+    return view_check_guarded(&((const struct native *)state)->view, policy, problem);
+}
+
 static int settle_for_soft_limits(const struct native *native, struct problem *problem)
 {
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
@@ -263,6 +268,7 @@ static int ran_out_of_memory(struct evaluator *base)
 const struct backend_driver native_driver = {
     .name = "native",
     .check = check,
+    .check_successor = check_successor,
     .start = start,
     .stop = stop,
     .describe = describe,

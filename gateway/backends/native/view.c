@@ -207,6 +207,14 @@ static int refuse_if_shown(const struct view *view, const struct guarded_file *f
                         "Move it out of the interpreter's folders and out of evaluator.read_only_paths.");
 }
 
+int view_check_guarded(const struct view *view, const struct policy *policy, struct problem *problem)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < policy->guarded_file_count; i++)
+        r = refuse_if_shown(view, &policy->guarded_files[i], problem);
+    return r;
+}
+
 int view_build(const struct policy *policy, const char *state_folder, struct view *view,
                struct problem *problem)
 {
@@ -224,8 +232,8 @@ int view_build(const struct policy *policy, const char *state_folder, struct vie
 
     if (r == 0)
         r = refuse_own_places(view, problem);
-    for (size_t i = 0; r == 0 && i < policy->guarded_file_count; i++)
-        r = refuse_if_shown(view, &policy->guarded_files[i], problem);
+    if (r == 0)
+        r = view_check_guarded(view, policy, problem);
     if (r == 0 && state_folder)
         r = refuse_if_shown(view, &(struct guarded_file){.path = state_folder, .what = "the state"}, problem);
     if (r == 0)

@@ -25,6 +25,9 @@ struct view {
  * or the state. Free the view either way. */
 MUST_CHECK int view_build(const struct policy *policy, const char *state_folder, struct view *view,
                           struct problem *problem);
+/* Fails if it shows a file that the policy guards. */
+MUST_CHECK int view_check_guarded(const struct view *view, const struct policy *policy,
+                                  struct problem *problem);
 void view_free(struct view *view);
 
 static inline const struct view_entry *view_entries(const struct view *view, size_t *count)

@@ -2,6 +2,7 @@
 
 #include "gateway/sources/http/content_type.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -118,8 +119,10 @@ int download_finish(struct download *download, const char *content_type, struct 
         return r;
 
     struct staged_input *input = download->input;
-    input->records = download->endpoint->records;
+    input->has_records = download->endpoint->records != NULL;
+    snprintf(input->records, sizeof input->records, "%s",
+             input->has_records ? download->endpoint->records : "");
     input->format =
-        input->records || download->holds_reply ? INPUT_FORMAT_JSON : content_type_format(content_type);
+        input->has_records || download->holds_reply ? INPUT_FORMAT_JSON : content_type_format(content_type);
     return input->format == INPUT_FORMAT_BYTES ? 0 : set_charset(download, content_type, problem);
 }
