@@ -69,7 +69,8 @@ static void blame_apparmor(const char *detail, struct finding *finding)
         &fix,
         "Give the launcher its profile. In Sluis's source, run "
         "`sed 's|@PROGRAM@|%s|' evaluator/apparmor.profile | sudo tee /etc/apparmor.d/sluis-evaluator` and "
-        "`sudo apparmor_parser -r /etc/apparmor.d/sluis-evaluator`." OR_DOCKER,
+        "`sudo apparmor_parser -r /etc/apparmor.d/sluis-evaluator`. For an installed Sluis, see "
+        "docs/install.md." OR_DOCKER,
         child_libexec_path("sluis-evaluator", launcher) < 0 ? "/path/to/sluis-evaluator" : launcher);
     finding_fail(finding, buf_text(&fix),
                  "%s AppArmor grants user namespaces only to programs with a profile, as on Ubuntu 24.04.",
