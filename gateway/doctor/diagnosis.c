@@ -98,7 +98,8 @@ static void blame_switch(const char *detail, const struct host_switches *host, s
     else if (host->is_under_seccomp)
         finding_fail(
             finding,
-            "In a systemd unit, remove RestrictNamespaces= and SystemCallFilter=. In a container, use the "
+            "In a systemd unit, take RestrictNamespaces= and SystemCallFilter= from Sluis's own unit. In a "
+            "container, use the "
             "Docker backend with a guard; see docs/deployment.md. A pod needs Sluis's seccomp profile, and "
             "an AppArmor profile that allows mounts; see docs/kubernetes.md.",
             "%s Sluis itself runs under a seccomp filter, which may forbid them.", detail);
