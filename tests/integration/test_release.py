@@ -1,16 +1,15 @@
 """Results-only sources: the rule, the reply's shape and the budget."""
 
 import json
-import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 from support.flow import MINT_KEY, PEOPLE, flow_keys, mint, people_source
 from support.gateway import Gateway, eventually, sluis
 from support.plain import plain_policy
+from support.state import state_at
 
 SUMMARY = {
     "type": "object",
@@ -54,8 +53,7 @@ def budgeted(start_gateway, tmp_path, upstream):
 
 
 def spent(gateway):
-    with closing(sqlite3.connect(gateway.state / "flow.db")) as ledger:
-        return ledger.execute("SELECT coalesce(sum(bytes), 0) FROM spending").fetchone()[0]
+    return int(state_at(gateway.state).ask("flow", "SELECT coalesce(sum(bytes), 0) FROM spending")[0][0])
 
 
 def test_the_reply_has_the_result_and_fixed_fields(guarded):
@@ -172,8 +170,7 @@ def test_tokens_share_a_budget_that_concurrent_requests_cannot_overspend(budgete
     assert all(budgeted.call("GET", "/v1/info", key=key).json["marked"] for key in tokens)
     assert budgeted.result("1", inputs=ask("hr")) == 1
 
-    with closing(sqlite3.connect(budgeted.state / "flow.db")) as ledger, ledger:
-        ledger.execute("UPDATE spending SET day = day - 1")
+    state_at(budgeted.state).change("flow", "UPDATE spending SET day = day - 1")
     assert budgeted.result("1", key=tokens[0], inputs=ask("hr")) == 1
 
 

@@ -7,6 +7,7 @@
 
 #include <endian.h>
 #include <inttypes.h>
+#include <openssl/crypto.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -62,6 +63,13 @@ struct link {
     size_t statement_count;
     char digits[MOST_VALUES][24];
 };
+
+/* A thread that connects may still be in OpenSSL when a command exits, so OpenSSL mustn't clean up then. Only
+ * its first use can say so, which may come before the state is opened. */
+__attribute__((constructor)) static void keep_openssl_at_exit(void)
+{
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
 
 const char *link_prepare_url(const char *url, struct buf *out)
 {
