@@ -6,15 +6,22 @@ from support.engine import why_unusable
 from support.gateway import ON_DOCKER, Gateway
 from support.plain import plain_policy
 from support.postgres import Cluster, find_programs
+from support.state import ON_POSTGRES
 from support.upstream import Upstream
+
+
+def leave_out(config, items, marker):
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+    items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 def pytest_collection_modifyitems(config, items):
     """On Docker, leaves out what is about the native backend, and skips the rest if there is no engine."""
+    if not ON_POSTGRES:
+        leave_out(config, items, "waits_for_postgres")
     if not ON_DOCKER:
         return
-    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("native")])
-    items[:] = [item for item in items if not item.get_closest_marker("native")]
+    leave_out(config, items, "native")
     if reason := why_unusable():
         for item in items:
             item.add_marker(pytest.mark.skip(reason))

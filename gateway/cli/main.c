@@ -113,9 +113,9 @@ int cli_catch_stop_signals(struct problem *problem)
     return fd < 0 ? problem_set(problem, PROBLEM_INTERNAL, "Can't catch signals: %s.", strerror(errno)) : fd;
 }
 
-static const char state_help[] = "STATE is --state DIR, by default $XDG_STATE_HOME/sluis, and --state-url "
-                                 "URL, by default $SLUIS_STATE_URL.\n"
-                                 "With a URL, the state is kept in that PostgreSQL database.\n";
+static const char state_help[] =
+    "STATE is --state DIR, by default $XDG_STATE_HOME/sluis or ~/.local/state/sluis, and --state-url URL,\n"
+    "by default $SLUIS_STATE_URL. With a URL, the state is kept in that PostgreSQL database.\n";
 
 static void print_usage(FILE *to, const struct command *command)
 {

@@ -80,7 +80,7 @@ static void reload(struct serving *serving)
     tls_identity_install(&settings.tls);
     port_announce(&serving->port);
     metrics->reloads++;
-    log_event("reloaded", "the policy %s is in force", settings.policy->sha256.text);
+    log_event("reloaded", "The policy %s is in force.", settings.policy->sha256.text);
     settings.policy = NULL;
 }
 

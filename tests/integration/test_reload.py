@@ -51,14 +51,22 @@ def test_a_source_gets_its_new_secret_and_its_cache_is_emptied(tmp_path, upstrea
         gateway.refusal(DATA, "denied")
 
 
-def test_limits_change_and_a_session_keeps_its_variables(tmp_path):
+@pytest.mark.parametrize("tighter", [{"processes": 1}, {"memory_mb": 64}])
+def test_a_session_keeps_its_variables_unless_its_limits_are_tightened(tmp_path, tighter):
     with Operated(tmp_path) as gateway, Session(gateway) as session:
         session.run("kept = 7")
-        fork = "import os\nos.fork() or os._exit(0)"
-        gateway.run(fork)
-        gateway.reload(lambda policy: policy.update(limits={"processes": 1, "stdout_bytes": 3}))
-        assert gateway.run(fork, "error")["error"]["type"] == "BlockingIOError"
+        gateway.reload(lambda policy: policy.update(limits={"stdout_bytes": 3, "processes": 80}))
         assert session.result("kept") == 7
+        greedy = "import os\nballast = b'x' * (100 << 20)\nos.fork() or os._exit(0)"
+        gateway.run(greedy)
+        gateway.reload(
+            lambda policy: policy.update(
+                limits=tighter, max_limits={"memory_mb": tighter.get("memory_mb", 512)}
+            )
+        )
+        assert gateway.post_run(greedy).json["status"] != "ok"
+        after = gateway.post_run(greedy, session_id=session.id).json
+        assert after["variables_lost"] and after["status"] != "ok"
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from support.gateway import GUEST_KEY, eventually
 from support.operating import Operated, free_port, make_certificate
 from support.plain import NAMED_SLEEPER
 from support.sessions import Session
+from support.state import sqlite_only
 from support.upstream import TlsUpstream
 
 
@@ -121,6 +122,7 @@ def test_a_key_that_came_over_tls_is_not_passed_on_without(tmp_path, tripwire):
         assert other.run("2", session_id=session.id)["variables_lost"]
 
 
+@sqlite_only
 def test_a_frozen_home_is_given_up_on_and_a_draining_one_is_not(tmp_path):
     with replica(tmp_path, "home") as home, replica(tmp_path, "other") as other:
         (session := Session(home)).run("1")

@@ -187,10 +187,14 @@ def test_the_first_formats_open_whole(server, scene, tmp_path):
         assert command(state, "audit", "verify", "--head", known["head"]).returncode == 0
 
 
-@pytest.mark.parametrize("name", ["audit", "flow", "sessions", "files"])
-def test_a_newer_format_is_refused_and_left_alone(pair, server, name, tmp_path):
-    if name == "files" and not server:
-        pytest.skip("on SQLite, returned files are in memory")
+def test_a_newer_format_is_refused_and_left_alone(pair, server, tmp_path):
+    # On SQLite, returned files are in memory.
+    for name in ["audit", "flow", "sessions"] + (["files"] if server else []):
+        (tmp_path / name).mkdir()
+        check_a_newer_format(pair, server, name, tmp_path / name)
+
+
+def check_a_newer_format(pair, server, name, tmp_path):
     one, state = pair[0], state_at(pair[0].state)
     code = {"code": "open('f', 'w').close()", "key": mint(one)["token"]}
     with Session(one, "files", code["key"]) as session:

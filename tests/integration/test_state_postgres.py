@@ -13,9 +13,9 @@ from support.gateway import ROOT, SLUIS, Gateway, eventually, sluis
 from support.plain import NAMED_SLEEPER, plain_policy
 from support.postgres import PASSWORD, Database
 from support.sessions import Session
-from support.state import ON_POSTGRES, place_state, state_at
+from support.state import place_state, state_at
 
-slow = pytest.mark.skipif(not ON_POSTGRES, reason="it waits for a deadline; set SLUIS_STATE=postgres")
+slow = pytest.mark.waits_for_postgres
 OWN_BACKENDS = "FROM pg_stat_activity WHERE usename = 'ROLE_'"
 
 

@@ -243,12 +243,21 @@ static void weigh(struct session_memory *memory, const struct run *run)
         memory->held_bytes += run->budget.used_bytes + (said < most ? said : most);
 }
 
+/* A reload may have tightened the key's limits. */
+static bool is_past_limits(const struct session_memory *memory, const struct key *key)
+{
+    const struct evaluator_shape *shape = &memory->evaluator->shape;
+    return shape->cpus > key->limits.cpus || shape->processes > key->limits.processes ||
+           shape->scratch_mb > key->limits.scratch_mb ||
+           memory->bundle.allowance.code_bytes > key->max_limits.memory_mb * MEGABYTE;
+}
+
 int session_turn_compute(struct session_turn *turn, struct problem *problem)
 {
     struct session_cache *cache = &turn->pipeline->lasting->session_cache;
     struct session_memory *memory = turn->memory;
     struct run *run = turn->run;
-    if (memory->evaluator && evaluator_has_ended(memory->evaluator))
+    if (memory->evaluator && (evaluator_has_ended(memory->evaluator) || is_past_limits(memory, run->key)))
         session_memory_drop_evaluator(cache, memory);
     bool is_new = !memory->evaluator;
     memory->owes_variables_lost |= run->session.keeps_variables && is_new && memory->runs > 0;

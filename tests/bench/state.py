@@ -1,4 +1,4 @@
-"""Measures what the state costs on each engine: PYTHONPATH=tests python3 -m support.state_bench"""
+"""Measures what the state costs on each engine: PYTHONPATH=tests python3 -m bench.state"""
 
 import json
 import os
