@@ -16,9 +16,9 @@ struct api {
     pthread_mutex_t *large_parse_lock; /* checking a large body takes several times its size */
 };
 
-/* The two steps of an http_handler. */
-void api_admit(void *api, struct http_exchange *exchange);
-void api_answer(void *api, struct http_exchange *exchange);
+/* The two steps of an http_handler, whose context is a `struct api`. */
+void api_admit(void *context, struct http_exchange *exchange);
+void api_answer(void *context, struct http_exchange *exchange);
 
 /* Records a request that was refused before the pipeline. False if it was only counted. */
 bool api_record_refusal(struct api *api, const struct run *run, const struct problem *problem);
