@@ -149,6 +149,8 @@ static int answer_here_or_at_home(struct api *api, const struct route *route, st
 void api_answer(void *context, struct http_exchange *exchange)
 {
     struct api *api = context;
+    if (!exchange->is_refused && exchange->caller)
+        exchange->is_refused = pipeline_check_newest(api->pipeline, exchange->caller, &exchange->problem) < 0;
     AUTO_BUF struct buf methods = buf_with_limit(MEGABYTE);
     struct destination destination = find_route(api, exchange, exchange->is_refused ? &methods : NULL);
     const struct route *route = destination.route;

@@ -99,11 +99,11 @@ int file_store_get(struct file_store *store, const struct file_address *address,
     return 1;
 }
 
-void file_store_expire(struct file_store *store)
+bool file_store_expire(struct file_store *store)
 {
     if (store->memory) {
         memory_store_expire(store->memory);
-        return;
+        return true;
     }
     struct problem problem;
     struct transaction transaction = transaction_begin(store->shared, TRANSACTION_WRITE);
@@ -112,4 +112,5 @@ void file_store_expire(struct file_store *store)
     if (has_failed && !store->expiry_has_failed)
         log_problem(&problem);
     store->expiry_has_failed = has_failed;
+    return !has_failed;
 }

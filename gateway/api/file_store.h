@@ -32,5 +32,5 @@ MUST_CHECK int file_store_measure(struct file_store *store, const struct file_ad
 MUST_CHECK int file_store_get(struct file_store *store, const struct file_address *address,
                               struct download *out, struct problem *problem);
 
-/* Frees what has outlived its time. */
-void file_store_expire(struct file_store *store);
+/* Frees what has outlived its time. Gives whether the store works. */
+bool file_store_expire(struct file_store *store);

@@ -96,35 +96,6 @@ static int name_self(struct port *port, struct problem *problem)
     return forward_announce(port->session_store, &port->self, true, problem);
 }
 
-int port_start(struct port *port, const struct port_setup *setup, struct pipeline *first,
-               struct listener *listener, struct problem *problem)
-{
-    *port = (struct port){.setup = *setup,
-                          .listens_on_loopback = listener->is_loopback,
-                          .session_store = first->session_store,
-                          .large_parse_lock = PTHREAD_MUTEX_INITIALIZER,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .keyless_allowance = KEYLESS_BURST};
-    AUTO_CLOSE int listen_fd = move_fd(&listener->fd);
-    if (name_self(port, problem) < 0 ||
-        file_store_open(&first->state, STORED_FILES_MB * MEGABYTE, API_FILE_LIFETIME_MINUTES * 60ULL * 1000,
-                        &port->files, problem) < 0)
-        return PROBLEM;
-    struct http_handler handler = {port, hold, release, api_admit, api_answer};
-    struct http_server_limits limits = server_limits(first->policy);
-    struct generation *generation = calloc(1, sizeof *generation);
-    if (generation)
-        put_in_force(port, generation, first);
-    int r = generation
-                ? http_server_start(move_fd(&listen_fd), setup->has_tls, &handler, &limits, &port->server)
-                : -ENOMEM;
-    if (r == 0)
-        return 0;
-    retire_idle(port);
-    file_store_free(port->files);
-    return problem_set(problem, PROBLEM_INTERNAL, "Can't start the HTTP server: %s.", strerror(-r));
-}
-
 int port_change_policy(struct port *port, struct policy *policy, struct problem *problem)
 {
     struct generation *generation = calloc(1, sizeof *generation);
@@ -170,33 +141,75 @@ static void record_keyless_sum(struct port *port, struct pipeline *pipeline)
 
 void port_tick(struct port *port)
 {
-    struct generation *newest = hold(port);
     if (port->keyless_allowance < KEYLESS_BURST)
         port->keyless_allowance++;
-    if (++port->ticks % TICKS_BETWEEN_KEYLESS_SUMS == 0)
-        record_keyless_sum(port, newest->api.pipeline);
     http_server_tick(port->server);
-    port_announce(port);
-    file_store_expire(port->files);
-    pipeline_tick(newest->api.pipeline);
+}
+
+static bool keep_house(void *context)
+{
+    struct port *port = context;
+    struct generation *newest = hold(port);
+    struct pipeline *pipeline = newest->api.pipeline;
+    port->state_works = pipeline_tick(pipeline);
+    if (port->state_works) {
+        port_announce(port);
+        pipeline->lasting->files_have_failed = !file_store_expire(port->files);
+    }
+    if (port->state_works && ++port->ticks % TICKS_BETWEEN_KEYLESS_SUMS == 0)
+        record_keyless_sum(port, pipeline);
     release(newest);
     retire_idle(port);
+    return false;
+}
+
+int port_start(struct port *port, const struct port_setup *setup, struct pipeline *first,
+               struct listener *listener, struct problem *problem)
+{
+    *port = (struct port){.setup = *setup,
+                          .listens_on_loopback = listener->is_loopback,
+                          .session_store = first->session_store,
+                          .large_parse_lock = PTHREAD_MUTEX_INITIALIZER,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .keyless_allowance = KEYLESS_BURST};
+    AUTO_CLOSE int listen_fd = move_fd(&listener->fd);
+    if (name_self(port, problem) < 0 ||
+        file_store_open(&first->state, STORED_FILES_MB * MEGABYTE, API_FILE_LIFETIME_MINUTES * 60ULL * 1000,
+                        &port->files, problem) < 0)
+        return PROBLEM;
+    struct http_handler handler = {port, hold, release, api_admit, api_answer};
+    struct http_server_limits limits = server_limits(first->policy);
+    struct generation *generation = calloc(1, sizeof *generation);
+    if (generation)
+        put_in_force(port, generation, first);
+    int r = generation
+                ? http_server_start(move_fd(&listen_fd), setup->has_tls, &handler, &limits, &port->server)
+                : -ENOMEM;
+    if (r == 0 && worker_start(&port->housekeeper, keep_house, port, problem) < 0) {
+        port_stop(port);
+        return PROBLEM;
+    }
+    if (r == 0)
+        return 0;
+    retire_idle(port);
+    file_store_free(port->files);
+    return problem_set(problem, PROBLEM_INTERNAL, "Can't start the HTTP server: %s.", strerror(-r));
 }
 
 size_t port_drain(struct port *port)
 {
-    size_t left = http_server_drain(port->server);
-    if (!port->is_draining) {
-        port->is_draining = true;
-        port_announce(port);
-    }
-    return left;
+    if (!atomic_exchange(&port->is_draining, true))
+        worker_wake_now(&port->housekeeper);
+    return http_server_drain(port->server);
 }
 
 void port_stop(struct port *port)
 {
+    worker_stop(&port->housekeeper);
     http_server_stop(port->server);
     port->server = NULL;
+    if (port->state_works)
+        port_announce(port);
     record_keyless_sum(port, port->newest->api.pipeline);
     retire_idle(port);
     file_store_free(port->files);

@@ -4,6 +4,7 @@
 
 #include "gateway/api/api.h"
 #include "gateway/api/listener.h"
+#include "gateway/backends/worker.h"
 #include "gateway/state/homes.h"
 
 struct door;
@@ -29,7 +30,10 @@ struct port {
     /* Anyone can send requests without a key, so only so many get a record of their own. */
     atomic_int_fast64_t keyless_allowance;
     atomic_uint_fast64_t keyless_unrecorded;
+
+    struct worker housekeeper; /* the state may hang, and signals mustn't wait for it */
     unsigned ticks;
+    bool state_works;
     atomic_bool is_draining;
 };
 
@@ -41,13 +45,13 @@ MUST_CHECK int port_start(struct port *port, const struct port_setup *setup, str
  * thread may call this and port_announce. */
 MUST_CHECK int port_change_policy(struct port *port, struct policy *policy, struct problem *problem);
 
-/* Tells other replicas that this one lives, and what its TLS key is. port_tick does so too. */
+/* Tells other replicas that this one lives, and what its TLS key is. The port does so every second too. */
 void port_announce(struct port *port);
 
 /* From any thread. If it says no, the request is counted for a later record. */
 bool port_may_record_keyless(struct port *port);
 
-/* Housekeeping. Call it every second or so. */
+/* Never waits. Call it every second or so. */
 void port_tick(struct port *port);
 
 /* Takes no more requests. Gives the number that are still under way. */

@@ -91,6 +91,8 @@ static void call_tool(const struct mcp_tool *tool, struct mcp_call *call)
     int r = check_argument_names(tool, call->arguments, &call->problem);
     if (r == 0 && peer->await_pipeline)
         r = peer->await_pipeline(peer->context, call->run->cancel_fd, &call->problem);
+    if (r == 0)
+        r = pipeline_check_newest(peer->pipeline, peer->key, &call->problem);
     if (r == 0 && tool->answer(call) == 0)
         return;
     if (!call->is_on_record)

@@ -37,9 +37,26 @@ int secret_locate(struct reader *reader, struct node node, struct node owner, st
     return reader_status(reader);
 }
 
+static char **first_environment;
+
+/* libpq's variables are removed after the first load, and a reload may still need one as a secret. */
+__attribute__((constructor)) static void remember_environment(void)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    first_environment = calloc(count + 1, sizeof *first_environment);
+    for (size_t i = 0; first_environment && i < count; i++)
+        first_environment[i] = environ[i];
+}
+
 static int read_variable(const char *name, struct buf *out)
 {
     const char *value = getenv(name);
+    size_t len = strlen(name);
+    for (char **entry = first_environment; !value && entry && *entry; entry++)
+        if (strncmp(name, "PG", 2) == 0 && strncmp(*entry, name, len) == 0 && (*entry)[len] == '=')
+            value = *entry + len + 1;
     return value ? buf_append_text(out, value) : -ENOENT;
 }
 

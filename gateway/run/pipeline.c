@@ -73,42 +73,12 @@ static int take_slot(struct pipeline *pipeline, struct run *run, struct slot *sl
     return problem_hint(problem, "Try again in a moment.");
 }
 
-static int check_against(const struct policy *newest, const struct policy *own, const struct run *run,
-                         struct problem *problem)
-{
-    const struct key *was = policy_find_key(own, run->key->name),
-                     *key = policy_find_key(newest, run->key->name);
-    if (!was || !key || !sha256_equal(&was->secret_sha256, &key->secret_sha256) || was->mints != key->mints ||
-        key->reads_metrics)
-        return problem_set(problem, PROBLEM_UNAUTHORIZED, "The key is no longer valid.");
-    for (const struct run_input *input = run->inputs; input < run->inputs + run->request.input_count;
-         input++) {
-        if (!input->source || policy_still_allows(newest, key, input->source->source))
-            continue;
-        problem_set(problem, PROBLEM_BUSY, "The policy for the source '%s' changed while the request waited.",
-                    input->source->source->name);
-        return problem_hint(problem, "Send it again.");
-    }
-    return 0;
-}
-
-/* A request can wait for minutes: for its body, in a batch, or in the queue. */
-static int check_newest_policy(struct pipeline *pipeline, const struct run *run, struct problem *problem)
-{
-    struct pipeline_lasting *lasting = pipeline->lasting;
-    pthread_mutex_lock(&lasting->newest_lock);
-    int r = lasting->newest_policy == pipeline->policy
-                ? 0
-                : check_against(lasting->newest_policy, pipeline->policy, run, problem);
-    pthread_mutex_unlock(&lasting->newest_lock);
-    return r;
-}
-
 static int fetch(struct pipeline *pipeline, struct run *run, struct problem *problem)
 {
     uint64_t began_ns = clock_now_ns(), timeout_ms = run->limits.fetch_timeout_ms;
     struct fetch_bounds bounds = {clock_deadline_ns(timeout_ms), timeout_ms, .cancel_fd = run->cancel_fd};
-    if (check_newest_policy(pipeline, run, problem) < 0 || run_check_inputs(run, &bounds, problem) < 0 ||
+    if (pipeline_check_newest(pipeline, run->key, problem) < 0 ||
+        run_check_inputs(run, &bounds, problem) < 0 ||
         note_write(pipeline, flow_admit(run, pipeline->ledger, problem), problem) < 0)
         return PROBLEM;
     bounds.is_marked = run->flow.was_marked;

@@ -13,7 +13,7 @@ struct pipeline_lasting {
     struct metrics metrics;
     uint64_t next_prune_ns;
     bool sweep_has_failed, state_has_failed;
-    atomic_bool session_store_needs_scrub, a_write_has_failed;
+    atomic_bool session_store_needs_scrub, a_write_has_failed, files_have_failed;
     pthread_mutex_t newest_lock;
     const struct policy *newest_policy;
     atomic_uint_fast64_t state_works_until_ns;
@@ -43,8 +43,12 @@ MUST_CHECK int pipeline_start(struct pipeline *pipeline, enum backend_use use, s
 MUST_CHECK int pipeline_succeed(const struct pipeline *current, const struct policy *policy,
                                 struct pipeline *out, struct problem *problem);
 
-/* From now on, a request of an older pipeline starts only if this one's policy allows it too. */
 void pipeline_put_in_force(const struct pipeline *pipeline);
+
+/* Fails if a later policy has taken away or changed this key or one of its sources. Call it after each wait:
+ * for a body, in a batch or in a queue. */
+MUST_CHECK int pipeline_check_newest(const struct pipeline *pipeline, const struct key *key,
+                                     struct problem *problem);
 
 /* Closes the sources and frees what else depends on the policy. That is all that a successor needs. */
 void pipeline_retire(struct pipeline *pipeline);
@@ -65,8 +69,8 @@ int pipeline_conceal(int result, struct problem *problem);
 MUST_CHECK int pipeline_record_event(struct pipeline *pipeline, struct audit_event *event, int result,
                                      struct problem *problem);
 
-/* Housekeeping, from one thread. Call it every second or so. */
-void pipeline_tick(struct pipeline *pipeline);
+/* Housekeeping, from one thread. Call it every second or so. Gives whether the state works. */
+bool pipeline_tick(struct pipeline *pipeline);
 
 /* Fails, in words that anyone may see, if a run would be refused for the backend or the state. */
 MUST_CHECK int pipeline_check_ready(const struct pipeline *pipeline, struct problem *problem);

@@ -82,6 +82,35 @@ void pipeline_put_in_force(const struct pipeline *pipeline)
     pthread_mutex_unlock(&pipeline->lasting->newest_lock);
 }
 
+/* All of its sources count, since a session may hold what any of them gave. */
+static int check_key(const struct policy *own, const struct policy *newest, const struct key *caller,
+                     struct problem *problem)
+{
+    const struct key *was = policy_find_key(own, caller->name), *key = policy_find_key(newest, caller->name);
+    if (!was || !key || !sha256_equal(&was->secret_sha256, &key->secret_sha256) || was->mints != key->mints ||
+        was->reads_metrics != key->reads_metrics)
+        return problem_set(problem, PROBLEM_UNAUTHORIZED, "The key is no longer valid.");
+    for (const struct source *source = own->sources; source < own->sources + own->source_count; source++) {
+        if (!policy_key_reaches(caller, source) || policy_still_allows(newest, key, source))
+            continue;
+        problem_set(problem, PROBLEM_BUSY, "The policy for the source '%s' changed while the request waited.",
+                    source->name);
+        return problem_hint(problem, "Send it again.");
+    }
+    return 0;
+}
+
+int pipeline_check_newest(const struct pipeline *pipeline, const struct key *key, struct problem *problem)
+{
+    struct pipeline_lasting *lasting = pipeline->lasting;
+    pthread_mutex_lock(&lasting->newest_lock);
+    int r = lasting->newest_policy == pipeline->policy
+                ? 0
+                : check_key(pipeline->policy, lasting->newest_policy, key, problem);
+    pthread_mutex_unlock(&lasting->newest_lock);
+    return r;
+}
+
 void pipeline_retire(struct pipeline *pipeline)
 {
     for (size_t i = 0; pipeline->key_rates && pipeline->key_rates[i]; i++)
@@ -142,7 +171,7 @@ static int prove_recovery(struct pipeline *pipeline, struct problem *problem)
     return r;
 }
 
-static void look_after_state(struct pipeline *pipeline)
+static bool probe_state(struct pipeline *pipeline)
 {
     struct pipeline_lasting *lasting = pipeline->lasting;
     struct problem problem;
@@ -154,16 +183,21 @@ static void look_after_state(struct pipeline *pipeline)
     else if (!has_failed && lasting->state_has_failed)
         log_event("state_recovered", "the state can be written again");
     lasting->state_has_failed = has_failed;
-    lasting->state_works_until_ns =
-        has_failed || lasting->sweep_has_failed ? 0 : clock_deadline_ns(PROBE_HOLDS_MS);
+    return !has_failed;
 }
 
-void pipeline_tick(struct pipeline *pipeline)
+bool pipeline_tick(struct pipeline *pipeline)
 {
-    sessions_sweep(pipeline);
     input_cache_expire(pipeline->cache);
-    apply_retention(pipeline);
-    look_after_state(pipeline);
+    /* Each further step would wait out a deadline of its own. */
+    bool works = probe_state(pipeline);
+    if (works) {
+        sessions_sweep(pipeline);
+        apply_retention(pipeline);
+    }
+    works &= !pipeline->lasting->sweep_has_failed;
+    pipeline->lasting->state_works_until_ns = works ? clock_deadline_ns(PROBE_HOLDS_MS) : 0;
+    return works;
 }
 
 int pipeline_check_ready(const struct pipeline *pipeline, struct problem *problem)
@@ -171,7 +205,8 @@ int pipeline_check_ready(const struct pipeline *pipeline, struct problem *proble
     if (!backend_is_ready(pipeline->backend))
         return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
                            "Evaluators can't be made just now. The gateway's log has the cause.");
-    if (pipeline->lasting->a_write_has_failed || clock_now_ns() >= pipeline->lasting->state_works_until_ns)
+    if (pipeline->lasting->a_write_has_failed || pipeline->lasting->files_have_failed ||
+        clock_now_ns() >= pipeline->lasting->state_works_until_ns)
         return problem_set(problem, PROBLEM_AUDIT_UNAVAILABLE,
                            "The state can't be written just now. The gateway's log has the cause.");
     return 0;

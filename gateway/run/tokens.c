@@ -221,12 +221,12 @@ int tokens_mint(struct pipeline *pipeline, const struct key *key, const struct b
     return r;
 }
 
-static int remove_token(struct database *ledger, const struct key *key, const char *id,
-                        struct problem *problem)
+static int find_token(struct database *ledger, const struct key *key, const char *id, bool removes,
+                      struct problem *problem)
 {
     struct transaction transaction = transaction_begin(ledger, TRANSACTION_WRITE);
     bool is_found = ledger_has_token(&transaction, key->name, id);
-    if (is_found)
+    if (is_found && removes)
         ledger_remove_token(&transaction, id);
     if (transaction_end(&transaction, problem) < 0)
         return pipeline_conceal(PROBLEM, problem);
@@ -235,13 +235,19 @@ static int remove_token(struct database *ledger, const struct key *key, const ch
 
 int tokens_revoke(struct pipeline *pipeline, const struct key *key, const char *id, struct problem *problem)
 {
-    int r = require_minting_key(key, problem);
-    if (r == 0)
-        r = remove_token(pipeline->ledger, key, id, problem);
-    /* An id that isn't known stays off the record: it may be a secret, sent by mistake. */
-    struct audit_event event = {.event = "revoke", .key = key->name, .token_id = r == 0 ? id : key->token_id};
     char credential[sizeof LEDGER_TOKEN_PREFIX + ID_DIGITS];
     snprintf(credential, sizeof credential, LEDGER_TOKEN_PREFIX "%s", id);
+    int r = require_minting_key(key, problem);
+    if (r == 0)
+        r = find_token(pipeline->ledger, key, id, false, problem);
+    /* An id that isn't known stays off the record: it may be a secret, sent by mistake. */
+    struct audit_event event = {.event = "revoke", .key = key->name, .token_id = r == 0 ? id : key->token_id};
+    /* Sessions go first, so that a revocation that fails can be sent again; and last, for any opened
+     * meanwhile. */
+    if (r == 0)
+        r = sessions_end_with_credential(pipeline, credential, problem);
+    if (r == 0)
+        r = find_token(pipeline->ledger, key, id, true, problem);
     if (r == 0)
         r = sessions_end_with_credential(pipeline, credential, problem);
     return pipeline_record_event(pipeline, &event, r, problem);

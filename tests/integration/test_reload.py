@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.gateway import GUEST_KEY, KEY, eventually
-from support.operating import Operated
+from support.operating import Operated, free_port
 from support.sessions import Session
 
 OLD, NEW = "old-secret-0123456789abcdef", "new-secret-0123456789abcdef"
@@ -155,12 +155,9 @@ def test_a_request_that_has_not_fetched_yet_needs_the_new_policy_too(tmp_path, u
     with Operated(tmp_path, sources={"api": api_source(upstream)}) as gateway:
         # In the layout that the change will have.
         gateway.reload(lambda policy: None)
-        headers = {"Authorization": f"Bearer {KEY}", "Content-Length": len(body), "Expect": "100-continue"}
-        (held := gateway.connect()).request("POST", "/v1/runs", headers=headers)
-        assert held.sock.recv(100).startswith(b"HTTP/1.1 100")
+        finish = hold_back_body(gateway, "POST", "/v1/runs", body)
         gateway.reload(change)
-        held.send(body)
-        reply = json.load(held.getresponse())
+        reply = json.load(finish())
         assert (reply.get("code", reply["status"]), len(upstream.requests)) == (outcome, outcome == "ok")
 
 
@@ -203,3 +200,46 @@ def test_a_reload_that_waits_holds_up_nothing_else(tmp_path):
             assert "reloaded" not in gateway.log.read_text()
             held.close()
         gateway.process.wait(30)
+
+
+def hold_back_body(gateway, method, path, body):
+    """Gives a function that sends the body, once the headers are admitted, and gives the response."""
+    headers = {"Authorization": f"Bearer {KEY}", "Content-Length": len(body), "Expect": "100-continue"}
+    (held := gateway.connect()).request(method, path, headers=headers)
+    assert held.sock.recv(100).startswith(b"HTTP/1.1 100")
+    return lambda: held.send(body) or held.getresponse()
+
+
+def test_a_removed_key_finishes_no_kind_of_request(tmp_path):
+    with Operated(tmp_path) as gateway:
+        paths = [("PUT", f"{Session(gateway).path}/files/late"), ("POST", "/v1/sessions"), ("POST", "/mcp")]
+        held = [hold_back_body(gateway, *each, b"{}") for each in paths * 2]
+        gateway.reload()
+        assert [finish().status for finish in held[:3]] == [204, 201, 400]
+        gateway.reload(lambda policy: policy["keys"].pop("analyst"))
+        assert [finish().status for finish in held[3:]] == [401] * 3
+
+
+def test_a_queued_run_cannot_read_what_its_session_kept_of_a_withdrawn_source(tmp_path, upstream):
+    with Operated(tmp_path, sources={"api": api_source(upstream)}, limits={"concurrency": 1}) as gateway:
+        (session := Session(gateway)).run("1", inputs={"x": DATA})
+        ahead = gateway.send("POST", "/v1/runs", {"code": "import time; time.sleep(60)"})
+        eventually(lambda: gateway.metric("running") == 1)
+        queued = gateway.send("POST", "/v1/runs", {"code": "inputs['x'].json()", "session_id": session.id})
+        eventually(lambda: gateway.metric("queued") == 1)
+        gateway.reload(lambda policy: policy["keys"]["analyst"].update(sources=[]))
+        ahead.close()
+        assert json.load(queued.getresponse())["code"] == "busy"
+
+
+def test_a_secret_in_one_of_libpqs_variables_is_still_there(tmp_path):
+    (tmp_path / "url").write_text(f"postgresql://reader@127.0.0.1:{free_port()}/db")
+    sources = {"db": {"type": "postgres", "url": {"file": "url"}, "tables": "*"}}
+    gateway = Operated(
+        tmp_path, sources=sources, keys={"odd": {"secret": {"env": "PGPASSWORD"}, "sources": []}}
+    )
+    gateway.env["PGPASSWORD"] = NEW
+    with gateway:
+        assert gateway.reload()["event"] == "reloaded"
+        (tmp_path / "url").write_text("postgresql://reader@%2Fnowhere/db?sslmode=require%20password%3Dhidden")
+        assert gateway.reload()["event"] == "reload_failed" and "hidden" not in gateway.log.read_text()

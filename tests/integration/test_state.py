@@ -187,6 +187,19 @@ def test_the_first_formats_open_whole(server, scene, tmp_path):
         assert command(state, "audit", "verify", "--head", known["head"]).returncode == 0
 
 
+def test_a_revocation_that_failed_can_be_sent_again(pair):
+    one, state = pair[0], state_at(pair[0].state)
+    token = mint(one)
+    Session(one, "files", token["token"])
+    state.set_version("sessions", 2)
+    assert one.call("DELETE", f"/v1/tokens/{token['id']}", key=MINT_KEY).status == 503
+    state.set_version("sessions", 1)
+    assert one.call("DELETE", f"/v1/tokens/{token['id']}", key=MINT_KEY).status == 204
+    assert not state.ask(
+        "sessions", f"SELECT id FROM sessions WHERE credential = 'token:{token['id']}' AND expires_ms > 0"
+    )
+
+
 def test_a_newer_format_is_refused_and_left_alone(pair, server, tmp_path):
     # On SQLite, returned files are in memory.
     for name in ["audit", "flow", "sessions"] + (["files"] if server else []):

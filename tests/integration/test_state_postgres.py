@@ -71,9 +71,16 @@ def test_it_fails_closed_while_the_server_is_away_and_then_recovers(served, clus
     assert "in PostgreSQL" in served.log.read_text() and PASSWORD not in served.log.read_text()
 
 
-@pytest.mark.parametrize(("runs_elsewhere", "status", "names"), [(1, 503, []), (0, 200, ["f"])])
-def test_a_run_that_lost_its_lock_saves_only_if_no_other_came_between(
-    served, database, runs_elsewhere, status, names
+@pytest.mark.parametrize(
+    ("elsewhere", "status", "names"),
+    [
+        ("SELECT 1", 200, ["f"]),
+        ("UPDATE sessions SET runs = runs + 1", 503, []),
+        ("INSERT INTO files SELECT id, 'f/g', 0, 0, '', '' FROM sessions", 503, ["f/g"]),
+    ],
+)
+def test_a_run_that_lost_its_lock_saves_only_if_nothing_came_between(
+    served, database, elsewhere, status, names
 ):
     code = (
         "import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])\nopen('f', 'w').close()\n"
@@ -86,10 +93,19 @@ def test_a_run_that_lost_its_lock_saves_only_if_no_other_came_between(
         holder += f" AND pid IN (SELECT pid {OWN_BACKENDS})"
         assert database.admin(f"SELECT pg_terminate_backend(pid, 10000) {holder}") == "t"
         assert session.file("PUT", "g", b"").status == 409
-        database.admin(f"UPDATE sluis_sessions.sessions SET runs = runs + {runs_elsewhere}")
+        state_at(served.state).change("sessions", elsewhere)
         os.kill(sleeper, signal.SIGUSR1)
         assert (connection.getresponse().status, session.names()) == (status, names)
     eventually(lambda: not host.named(served, "sleeper"))
+
+
+def test_it_is_not_ready_without_the_store_of_returned_files(served):
+    state = state_at(served.state)
+    eventually(lambda: is_ready(served))
+    state.set_version("files", 2)
+    eventually(lambda: not is_ready(served))
+    state.set_version("files", 1)
+    eventually(lambda: is_ready(served))
 
 
 def test_a_standby_is_refused(served, cluster):

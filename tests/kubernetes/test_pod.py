@@ -141,12 +141,33 @@ def test_under_the_runtimes_own_profile_nothing_runs(installation, profile, stat
 
 def test_only_the_unmasked_proc_keeps_the_pod_from_being_restricted(installation):
     kubectl("create", "namespace", "strict")
-    kubectl("label", "namespace", "strict", "pod-security.kubernetes.io/enforce=restricted")
+    kubectl(
+        "label", "namespace", "strict", "pod-security.kubernetes.io/enforce=restricted", "sluis/seccomp=true"
+    )
     soon(lambda: try_kubectl("get", "--namespace=strict", "serviceaccount/default").returncode == 0)
     pod, submit = lone_pod("it", []), ("create", "--namespace=strict", "--dry-run=server", "--filename=-")
     assert "procMount" in try_kubectl(*submit, stdin=pod).stderr
     del pod["spec"]["containers"][0]["securityContext"]["procMount"]
     assert "created" in kubectl(*submit, stdin=pod)
+
+
+def test_other_namespaces_cannot_use_the_profile(installation):
+    kubectl("create", "namespace", "tenant")
+    soon(lambda: try_kubectl("get", "--namespace=tenant", "serviceaccount/default").returncode == 0)
+
+    def submit(place, path):
+        context = {"securityContext": {"seccompProfile": {"type": "Localhost", "localhostProfile": path}}}
+        spec = {"containers": [{"name": "it", "image": "none"}]}
+        if place == "pod":
+            spec |= context
+        else:
+            spec[place] = [{"name": "other", "image": "none"} | context]
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "it"}, "spec": spec}
+        return try_kubectl("create", "--namespace=tenant", "--dry-run=server", "--filename=-", stdin=pod)
+
+    for place in ("pod", "containers", "initContainers"):
+        assert "sluis/seccomp=true" in submit(place, "./sluis//pod.json").stderr
+        assert submit(place, "own.json").returncode == 0
 
 
 def test_a_changed_secret_takes_effect_on_sighup(installation, replicas):

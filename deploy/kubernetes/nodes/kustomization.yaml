@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: sluis-nodes
-resources: [installer.yaml]
+resources: [installer.yaml, admission.yaml]
 configMapGenerator:
   - name: sluis-seccomp
     files: [pod.json=seccomp.json]

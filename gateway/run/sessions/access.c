@@ -63,7 +63,8 @@ int session_lock(struct pipeline *pipeline, const struct key *key, const char *i
                  struct problem *problem)
 {
     struct stored_session session;
-    if (sessions_find(pipeline, key, id, &session, problem) < 0)
+    if (pipeline_check_newest(pipeline, key, problem) < 0 ||
+        sessions_find(pipeline, key, id, &session, problem) < 0)
         return PROBLEM;
     int r = session_store_lock(pipeline->session_store, session.id, out, problem);
     if (r != -EAGAIN)

@@ -199,6 +199,18 @@ static void save_changes(struct session_turn *turn, struct transaction *store, b
             session_store_remove_file(store, turn->memory->id, saved->files[i].path);
 }
 
+/* Another gateway may also have taken an upload. */
+static void check_unchanged(const struct session_turn *turn, struct transaction *store)
+{
+    AUTO(file_list_free) struct file_list now = {0};
+    session_store_list_files(store, turn->memory->id, &now);
+    bool is_same = now.count == turn->saved.count;
+    for (size_t i = 0; is_same && i < now.count; i++)
+        is_same = has_version(&turn->saved, &now.files[i]);
+    if (!is_same)
+        transaction_fail(store, "a session's lock was lost, and its files have changed since");
+}
+
 static int save_workspace(struct session_turn *turn, struct problem *problem)
 {
     struct run *run = turn->run;
@@ -206,6 +218,8 @@ static int save_workspace(struct session_turn *turn, struct problem *problem)
     files_abandon(set);
     run->session.why_unsaved = find_obstacle(run);
     struct session_access access = resume(turn, TRANSACTION_WRITE);
+    if (access.is_found)
+        check_unchanged(turn, &access.transaction);
     save_changes(turn, &access.transaction, access.is_found && !run->session.why_unsaved);
     file_list_free(&turn->memory->workspace);
     if (turn->memory->evaluator)

@@ -68,6 +68,10 @@ const char *pg_url_fault(const char *url)
         return malformed;
     if (option_value(options, "service") || option_value(options, "replication"))
         return "can't have the option service or replication";
+    /* libpq's errors quote most values, and a mistyped URL can leave the password in one. */
+    for (const PQconninfoOption *option = options; option->keyword; option++)
+        if (option->val && !strstr(option->keyword, "password") && strcasestr(option->val, "password="))
+            return "has \"password=\" inside the value of another option";
     return NULL;
 }
 
