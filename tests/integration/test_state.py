@@ -7,13 +7,12 @@ import pytest
 
 from support import host
 from support.flow_scene import MINT_KEY, FlowScene, is_marked, mint, read
-from support.gateway import GUEST_KEY, ROOT, Gateway, eventually, sluis
+from support.gateway import GUEST_KEY, Gateway, eventually, sluis
 from support.plain import NAMED_SLEEPER
 from support.sessions import Session
-from support.state import place_state, state_at
+from support.state import FIRST_FORMATS, load_first_formats, place_state, state_at
 from support.upstream import Upstream
 
-FIRST_FORMATS = ROOT / "tests/support/state_v1"
 AFFORDABLE = 3
 
 
@@ -161,14 +160,6 @@ def test_a_returned_file_is_its_owners_on_both_and_marks_again(pair, scene, serv
     assert elsewhere.call("GET", urls["é.bin"], key=key).body == bytes(range(256)) * 5000
     assert elsewhere.call("GET", urls["empty"], key=key).body == b""
     assert "Cleared" in sluis("unmark", "reader", "--state", one.state).stdout
-
-
-def load_first_formats(folder, server, name="*"):
-    state = place_state(folder, server)
-    folder.mkdir()
-    for dump in (FIRST_FORMATS / ("postgres" if server else "sqlite")).glob(f"{name}.sql"):
-        state.change(dump.stem, dump.read_text())
-    return state
 
 
 def test_the_first_formats_open_whole(server, scene, tmp_path):

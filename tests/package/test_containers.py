@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 
 from package.main_job import RESULT
-from package.recipes import recipes
 from support.gateway import ROOT
+from support.recipes import recipes
 
 PACKAGE, BASE = os.environ.get("SLUIS_PACKAGE"), os.environ.get("SLUIS_PACKAGE_BASE")
 LAUNCHER = "/usr/libexec/sluis/sluis-evaluator"

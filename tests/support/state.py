@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+FIRST_FORMATS = Path(__file__).with_name("state_v1")
 ON_POSTGRES = os.environ.get("SLUIS_STATE") == "postgres"
 sqlite_only = pytest.mark.skipif(ON_POSTGRES, reason="it is about SQLite's files")
 _states, _lock = {}, threading.Lock()
@@ -101,3 +102,11 @@ def state_at(folder):
     with _lock:
         placed = _states.get(Path(folder).resolve())
         return placed or place_state(folder, _own_cluster() if ON_POSTGRES else None)
+
+
+def load_first_formats(folder, server, name="*"):
+    state = place_state(folder, server)
+    folder.mkdir()
+    for dump in (FIRST_FORMATS / ("postgres" if server else "sqlite")).glob(f"{name}.sql"):
+        state.change(dump.stem, dump.read_text())
+    return state

@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 from package.main_job import REQUEST, RESULT, make_shop
-from package.recipes import recipes
 from support import host
 from support.gateway import KEY, ROOT, Gateway, eventually
 from support.plain import NAMED_SLEEPER, soft_limits
+from support.recipes import recipes
 from support.sessions import Session
 from support.upstream import Upstream
 from vm.launchers import cgroup_of, systemctl
