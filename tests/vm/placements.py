@@ -112,7 +112,8 @@ def assert_the_kernel_holds_every_limit(gateway):
     spin = NAMED_SLEEPER.replace("time.sleep(60)", "import os\nos.fork()\nwhile True: pass")
     with held_run(gateway, spin, limits={"memory_mb": 100}) as run:
         assert run.parent == tree
-        assert int((run / "memory.max").read_text()) >> 20 == 100
+        # 10 MB are for the pages that an evaluator copies from its template ahead of need.
+        assert int((run / "memory.max").read_text()) >> 20 == 100 + 10
         settings = [(run / name).read_text() for name in ("memory.swap.max", "pids.max", "cpu.max")]
         assert settings == ["0\n", "5\n", "100000 100000\n"]
         eventually(lambda: counter(run / "cpu.stat", "nr_throttled") > 0)
