@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import host
-from support.gateway import ROOT, SLUIS, Gateway, eventually, sluis
+from support.gateway import ON_DOCKER, ROOT, SLUIS, Gateway, eventually, sluis
 from support.plain import NAMED_SLEEPER, plain_policy
 from support.postgres import PASSWORD, Database
 from support.sessions import Session
@@ -21,11 +21,11 @@ OWN_BACKENDS = "FROM pg_stat_activity WHERE usename = 'ROLE_'"
 
 @pytest.fixture(scope="module")
 def served(cluster, tmp_path_factory):
-    """Its role has only the documented grants, and its state folder can't be made."""
+    """Its role has only the documented grants, and its state folder can't be made unless a guard needs it."""
     folder = tmp_path_factory.mktemp("served")
     (folder / "file").touch()
     gateway = Gateway(folder, plain_policy())
-    gateway.state = folder / "file/state"
+    gateway.state = folder / ("state" if ON_DOCKER else "file/state")
     database = place_state(gateway.state, cluster).database
     (grants,) = re.findall(r"```sql\n(CREATE SCHEMA.*?)```", (ROOT / "docs/state.md").read_text(), re.S)
     database.admin("ALTER DATABASE ROLE_ OWNER TO postgres;" + grants.replace(" sluis;", " ROLE_;"))
@@ -128,7 +128,7 @@ def test_no_output_and_no_child_has_the_url(served, database, tmp_path):
     place = ["--policy", tmp_path / "policy.json", "--state", tmp_path / "absent"]
     done = sluis("doctor", *place, env={"SLUIS_STATE_URL": database.url})
     assert done.returncode == 0 and "in PostgreSQL" in done.stdout, done.stdout
-    assert not (tmp_path / "absent").exists()
+    assert (tmp_path / "absent").exists() == ON_DOCKER and not list(tmp_path.glob("absent/*.db"))
     said = done.stdout + done.stderr + served.call("GET", "/v1/info").body.decode()
     for url, words in [
         (database.url.replace("@", "-wrong@"), "password authentication failed"),
@@ -142,7 +142,7 @@ def test_no_output_and_no_child_has_the_url(served, database, tmp_path):
         said += done.stdout + done.stderr
     for pid in host.descendants(served.process.pid):
         said += host.start_of(pid)
-    assert "sluis-evaluator" in said and PASSWORD not in said
+    assert ("sluis-guard" if ON_DOCKER else "sluis-evaluator") in said and PASSWORD not in said
 
 
 def test_a_url_may_have_options_and_the_environment_adds_none(served, database):
