@@ -18,6 +18,7 @@ import pytest
 from support import engine
 from support.gateway import KEY, ROOT, Gateway, eventually
 from support.plain import errno_of
+from support.upstream import free_port
 
 DEMO = ROOT / "policies/demo"
 SERVICES = {"gateway", "guard", "setup", "rates"}
@@ -38,8 +39,7 @@ class Stack(Gateway):
 
     def __init__(self, command):
         self.name = f"sluis-test-{secrets.token_hex(4)}"
-        with socket.create_server(("127.0.0.1", 0)) as unused:
-            self.port = unused.getsockname()[1]
+        self.port = free_port()
         self.command = command
         self.env = os.environ | {
             "COMPOSE_PROJECT_NAME": self.name,

@@ -10,8 +10,9 @@ import pytest
 
 from support import host
 from support.gateway import SLUIS, eventually, sluis
-from support.operating import METRICS_KEY, Operated, make_certificate
+from support.operating import METRICS_KEY, Operated
 from support.plain import NAMED_SLEEPER
+from support.upstream import make_certificate
 
 
 def test_only_the_metrics_key_reads_metrics_and_it_does_nothing_else(tmp_path):

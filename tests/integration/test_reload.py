@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.gateway import GUEST_KEY, KEY, eventually
-from support.operating import Operated, free_port
+from support.operating import Operated
 from support.sessions import Session
+from support.upstream import free_port
 
 OLD, NEW = "old-secret-0123456789abcdef", "new-secret-0123456789abcdef"
 DATA = {"source": "api", "endpoint": "data"}

@@ -10,11 +10,11 @@ import pytest
 from support import host, mcp
 from support.e2b import Sandbox
 from support.gateway import GUEST_KEY, eventually
-from support.operating import Operated, free_port, make_certificate
+from support.operating import Operated
 from support.plain import NAMED_SLEEPER
 from support.sessions import Session
 from support.state import sqlite_only
-from support.upstream import TlsUpstream
+from support.upstream import TlsUpstream, free_port, make_certificate
 
 
 def replica(folder, name, has_tls=False, advertised=None):

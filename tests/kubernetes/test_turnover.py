@@ -15,6 +15,7 @@ import pytest
 
 from kubernetes.installation import SELECTOR, get, is_ready, kubectl, soon, try_kubectl, two_replicas
 from support.sessions import Session
+from support.upstream import make_certificate
 
 
 class Load:
@@ -169,10 +170,8 @@ def test_a_rollout_to_a_masked_proc_fails_no_run_and_says_what_is_lost(installat
 
 
 def test_under_tls_replicas_still_reach_each_other(installation, restored, tmp_path):
-    certificate, key = tmp_path / "tls.crt", tmp_path / "tls.key"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sluis"
-    more = ["-addext", "subjectAltName=DNS:sluis.sluis.svc", "-out", certificate, "-keyout", key]
-    subprocess.run([*request.split(), *more], check=True, capture_output=True)
+    certificate = make_certificate(tmp_path / "tls.crt", subject="DNS:sluis.sluis.svc")
+    key = certificate.with_suffix(".key")
     kubectl("create", "secret", "tls", "sluis-tls", "--cert", certificate, "--key", key)
     one, other = roll_out(installation, "tls")
     with pytest.raises((OSError, http.client.HTTPException)):

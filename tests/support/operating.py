@@ -3,9 +3,7 @@
 import http.client
 import json
 import signal
-import socket
 import ssl
-import subprocess
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -59,17 +57,3 @@ class Operated(Gateway):
         samples = [sample for family in families for sample in family.samples]
         (value,) = (each.value for each in samples if (each.name, each.labels) == (f"sluis_{name}", labels))
         return value
-
-
-def make_certificate(path, kind="ec -pkeyopt ec_paramgen_curve:P-256"):
-    request = f"openssl req -x509 -newkey {kind} -nodes -days 2 -subj /CN=gateway"
-    request += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [*request.split(), "-keyout", path.with_suffix(".key"), "-out", path], check=True, capture_output=True
-    )
-    return path
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

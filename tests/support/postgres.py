@@ -5,12 +5,12 @@ import pwd
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 from support.gateway import eventually
+from support.upstream import free_port
 
 PASSWORD = "pg-password-6e1f08c2d7"
 SETTINGS = {
@@ -52,8 +52,7 @@ class Cluster:
         request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1"
         command = ["openssl", *request.split(), "-out", self.certificate, "-keyout", key]
         subprocess.run(command, check=True, capture_output=True, **self.options)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.start()
         return self
 

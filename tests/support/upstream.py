@@ -1,6 +1,7 @@
 """An HTTP server on loopback that plays a source's API and records what reaches it."""
 
 import json
+import socket
 import ssl
 import subprocess
 import threading
@@ -87,19 +88,29 @@ class Upstream(ThreadingHTTPServer):
         self.server_close()
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def make_certificate(path, kind="ec -pkeyopt ec_paramgen_curve:P-256", subject="IP:127.0.0.1"):
+    """It is self-signed, and its key lies beside it, with the suffix .key."""
+    request = f"openssl req -x509 -newkey {kind} -nodes -days 2"
+    names = ["-subj", f"/CN={path.stem}", "-addext", f"subjectAltName={subject}"]
+    files = ["-keyout", path.with_suffix(".key"), "-out", path]
+    subprocess.run([*request.split(), *names, *files], check=True, capture_output=True)
+    return path
+
+
 class TlsUpstream(Upstream):
     """Serves HTTPS with a new self-signed certificate for `subject`, which it writes to `certificate`."""
 
     def __init__(self, certificate, subject="IP:127.0.0.1"):
         super().__init__()
         self.url = self.url.replace("http:", "https:")
-        self.certificate, key = certificate, certificate.with_suffix(".key")
-        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-        names = ["-subj", f"/CN={certificate.stem}", "-addext", f"subjectAltName={subject}"]
-        files = ["-keyout", key, "-out", certificate]
-        subprocess.run([*request.split(), *names, *files], check=True, capture_output=True)
+        self.certificate = make_certificate(certificate, subject=subject)
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.context.load_cert_chain(certificate, key)
+        self.context.load_cert_chain(certificate, certificate.with_suffix(".key"))
 
     def finish_request(self, request, client_address):
         with self.context.wrap_socket(request, server_side=True) as secured:
