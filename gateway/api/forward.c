@@ -176,7 +176,7 @@ static int look_up(struct api *api, const struct replica *self, enum claim claim
 int forward_to_home(struct api *api, const struct replica *self, struct http_exchange *exchange,
                     const char *session_id)
 {
-    if (strlen(session_id) != SESSION_ID_LEN || session_id[strspn(session_id, "0123456789abcdef")])
+    if (!crypto_is_hex(session_id, SESSION_ID_LEN))
         return 0;
     struct replica home;
     int r = look_up(api, self, CLAIM_NEVER, exchange, session_id, &home);

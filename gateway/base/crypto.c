@@ -111,6 +111,11 @@ int base64_decode(const char *text, size_t len, struct buf *out)
     return count < missing ? -EINVAL : buf_append(out, bytes, (size_t)(count - missing));
 }
 
+bool crypto_is_hex(const char *text, size_t digits)
+{
+    return strspn(text, "0123456789abcdef") == digits && !text[digits];
+}
+
 int base64_encode(const void *data, size_t len, struct buf *out)
 {
     enum {

@@ -25,6 +25,9 @@ bool sha256_equal(const struct sha256_hex *left, const struct sha256_hex *right)
 /* Fills `out` with size - 1 unguessable hexadecimal digits (at most 128) and a NUL. */
 MUST_CHECK int crypto_random_hex(char *out, size_t size);
 
+/* Whether `text` has that form, with this many digits. */
+bool crypto_is_hex(const char *text, size_t digits);
+
 int base64_encode(const void *data, size_t len, struct buf *out);
 
 /* Decodes standard or URL-safe base64, with or without padding and line breaks. -EINVAL if it is neither. */

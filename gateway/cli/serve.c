@@ -39,7 +39,7 @@ struct settings {
 
 struct serving {
     const struct cli_options *options;
-    uint64_t drain_s;
+    uint64_t drain_s, next_tick_ns;
     int signal_fd;
     struct pipeline pipeline;
     struct port port;
@@ -92,28 +92,29 @@ static bool reload_if_wanted(void *context)
     return false;
 }
 
-/* Gives the signal's number, or 0. */
-static unsigned await_signal(int signal_fd, uint64_t deadline_ns)
+/* Gives the signal's number, or 0. Ticks the port if that is due. */
+static unsigned await_signal(struct serving *serving, uint64_t deadline_ns)
 {
     struct signalfd_siginfo taken;
-    return wait_for(signal_fd, POLLIN, -1, deadline_ns) > 0 && read(signal_fd, &taken, sizeof taken) > 0
-               ? taken.ssi_signo
-               : 0;
+    bool has_come = wait_for(serving->signal_fd, POLLIN, -1, deadline_ns) > 0 &&
+                    read(serving->signal_fd, &taken, sizeof taken) > 0;
+    if (clock_now_ns() >= serving->next_tick_ns) {
+        port_tick(&serving->port);
+        serving->next_tick_ns = clock_deadline_ns(TICK_MS);
+    }
+    return has_come ? taken.ssi_signo : 0;
 }
 
 static void serve_until_stopped(struct serving *serving)
 {
-    for (uint64_t tick_ns = clock_deadline_ns(TICK_MS);;) {
-        unsigned number = await_signal(serving->signal_fd, tick_ns);
+    serving->next_tick_ns = clock_deadline_ns(TICK_MS);
+    for (;;) {
+        unsigned number = await_signal(serving, serving->next_tick_ns);
         if (number && number != SIGHUP)
             return;
         if (number) {
             serving->wants_reload = true;
             worker_wake_now(&serving->reloader);
-        }
-        if (clock_now_ns() >= tick_ns) {
-            port_tick(&serving->port);
-            tick_ns = clock_deadline_ns(TICK_MS);
         }
     }
 }
@@ -121,16 +122,12 @@ static void serve_until_stopped(struct serving *serving)
 /* Another signal to stop cuts the wait short. Gives the number of requests that are left. */
 static size_t await_requests(struct serving *serving, uint64_t ms)
 {
-    uint64_t deadline_ns = clock_deadline_ns(ms), tick_ns = clock_deadline_ns(TICK_MS);
+    uint64_t deadline_ns = clock_deadline_ns(ms);
     size_t left;
     while ((left = port_drain(&serving->port)) > 0 && clock_now_ns() < deadline_ns) {
-        unsigned number = await_signal(serving->signal_fd, clock_deadline_ns(DRAIN_CHECK_MS));
+        unsigned number = await_signal(serving, clock_deadline_ns(DRAIN_CHECK_MS));
         if (number && number != SIGHUP)
             break;
-        if (clock_now_ns() >= tick_ns) {
-            port_tick(&serving->port);
-            tick_ns = clock_deadline_ns(TICK_MS);
-        }
     }
     return left;
 }

@@ -200,8 +200,7 @@ static const char *own_name(const struct fleet *fleet, struct json listed, struc
         return NULL;
     name += name[0] == '/';
     size_t prefix_len = strlen(NAME_PREFIX);
-    bool fits = strncmp(name, NAME_PREFIX, prefix_len) == 0 && strlen(name + prefix_len) == NAME_DIGITS &&
-                strspn(name + prefix_len, "0123456789abcdef") == NAME_DIGITS;
+    bool fits = strncmp(name, NAME_PREFIX, prefix_len) == 0 && crypto_is_hex(name + prefix_len, NAME_DIGITS);
     return fits ? name : NULL;
 }
 

@@ -124,7 +124,7 @@ static void append_records(struct transaction *transaction, const struct batched
     if (transaction_run(transaction, "SELECT position + 1, hash FROM links ORDER BY position DESC LIMIT 1",
                         NULL)) {
         position = transaction_column(transaction, 0).integer;
-        snprintf(head.text, sizeof head.text, "%s", transaction_column(transaction, 1).text);
+        COPY_COLUMN(head.text, transaction, 1);
     }
     for (const struct batched_write *each = first; each; each = each->next) {
         const struct finished_record *record = each->item;

@@ -104,6 +104,10 @@ bool transaction_next_row(struct transaction *transaction);
 /* A column of the current row. Text lasts until the next row; NULL reads as "" and as 0. */
 struct sql_value transaction_column(const struct transaction *transaction, int index);
 
+/* `to` is an array, and takes as much of the text as fits. */
+#define COPY_COLUMN(to, transaction, index) \
+    snprintf(to, sizeof(to), "%s", transaction_column(transaction, index).text)
+
 struct batched_write {
     const void *item;
     struct batched_write *next;

@@ -25,9 +25,9 @@ bool homes_find(struct transaction *transaction, const char *credential, const c
             "WHERE sessions.id = ?1 AND credential = ?2 AND replicas.expires_ms > ?3 AND url <> ''",
             SQL_VALUES(SQL_TEXT(session_id), SQL_TEXT(credential), SQL_INTEGER(timestamp_now_ms()))))
         return false;
-    snprintf(out->id, sizeof out->id, "%s", transaction_column(transaction, 0).text);
-    snprintf(out->url, sizeof out->url, "%s", transaction_column(transaction, 1).text);
-    snprintf(out->pin, sizeof out->pin, "%s", transaction_column(transaction, 2).text);
+    COPY_COLUMN(out->id, transaction, 0);
+    COPY_COLUMN(out->url, transaction, 1);
+    COPY_COLUMN(out->pin, transaction, 2);
     return true;
 }
 

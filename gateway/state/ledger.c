@@ -34,8 +34,8 @@ bool ledger_find_mark(struct transaction *transaction, const char *credential, s
     if (!transaction_run(transaction, "SELECT source, record_id FROM marks WHERE credential = ?1",
                          SQL_VALUES(SQL_TEXT(credential))))
         return false;
-    snprintf(out->source, sizeof out->source, "%s", transaction_column(transaction, 0).text);
-    snprintf(out->record_id, sizeof out->record_id, "%s", transaction_column(transaction, 1).text);
+    COPY_COLUMN(out->source, transaction, 0);
+    COPY_COLUMN(out->record_id, transaction, 1);
     return true;
 }
 

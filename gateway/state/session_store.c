@@ -24,9 +24,6 @@ static const char *const migrations[] = {
 static const struct database_format format = {"sessions", "the store of sessions", migrations,
                                               .syncs_each_commit = false};
 
-#define COPY_COLUMN(to, transaction, index) \
-    snprintf(to, sizeof(to), "%s", transaction_column(transaction, index).text)
-
 int session_store_open(const struct state_place *state, struct database **out, struct problem *problem)
 {
     return database_open(state, &format, DATABASE_CREATE, out, problem);

@@ -19,8 +19,7 @@ enum {
 static bool is_tree_name(const char *name)
 {
     size_t prefix_len = strlen(CGROUP_TREE_PREFIX);
-    return strncmp(name, CGROUP_TREE_PREFIX, prefix_len) == 0 && strlen(name) == prefix_len + ID_DIGITS &&
-           strspn(name + prefix_len, "0123456789abcdef") == ID_DIGITS;
+    return strncmp(name, CGROUP_TREE_PREFIX, prefix_len) == 0 && crypto_is_hex(name + prefix_len, ID_DIGITS);
 }
 
 /* For a gateway whose sweeper was killed with it. A tree that nobody has locked has no gateway. */

@@ -16,13 +16,6 @@ enum {
     PORTION_BYTES = 32 * 1024
 };
 
-/* A notice can quote data, and by default goes to stderr. */
-static void ignore_notice(void *context, const PGresult *notice)
-{
-    (void)context;
-    (void)notice;
-}
-
 static int interpose(struct pg_connection *connection)
 {
     int own = PQsocket(connection->libpq), pair[2];
@@ -44,7 +37,6 @@ int pg_connection_new(PGconn *libpq, struct pg_connection **out, struct problem 
         return problem_no_memory(problem);
     }
     *connection = (struct pg_connection){.libpq = libpq, .server_fd = -1, .relay_fd = -1};
-    PQsetNoticeReceiver(libpq, ignore_notice, NULL);
     int r = PQsetnonblocking(libpq, true) < 0 ? -EIO : interpose(connection);
     if (r < 0) {
         pg_connection_free(connection);

@@ -185,6 +185,13 @@ int pg_wait_problem(int error, const struct fetch_bounds *bounds, struct problem
     return problem_hint(problem, "Ask for less: filter the rows, or aggregate them.");
 }
 
+/* A notice can quote data, and by default goes to stderr. */
+static void ignore_notice(void *context, const PGresult *notice)
+{
+    (void)context;
+    (void)notice;
+}
+
 int pg_dial(const char *url, int slots, const struct fetch_bounds *bounds, PGconn **out,
             struct problem *problem)
 {
@@ -198,6 +205,7 @@ int pg_dial(const char *url, int slots, const struct fetch_bounds *bounds, PGcon
         const char *reason = PQerrorMessage(errand->connection);
         r = problem_set(problem, PROBLEM_SOURCE_FAILED, "%.*s", (int)strcspn(reason, "\n"), reason);
     } else {
+        PQsetNoticeReceiver(errand->connection, ignore_notice, NULL);
         *out = errand->connection;
         errand->connection = NULL;
         close_fd(&errand->slots_fd);

@@ -12,7 +12,7 @@ void pg_forget_environment(void);
 /* What is wrong with a URL, in words that quote none of it; or NULL. */
 const char *pg_url_fault(const char *url);
 
-/* Needs a slot, and gives it back after a failure. */
+/* Needs a slot, and gives it back after a failure. The connection drops the server's notices. */
 MUST_CHECK int pg_dial(const char *url, int slots, const struct fetch_bounds *bounds, PGconn **out,
                        struct problem *problem);
 

@@ -3,18 +3,10 @@
 #include "gateway/policy/schema.h"
 #include "gateway/sources/postgres/reserved.h"
 #include "gateway/sources/postgres/scanner.h"
+#include "gateway/sources/postgres/type_oid.h"
 #include "gateway/sources/sql_source.h"
 
 #include <string.h>
-
-enum type_oid {
-    OID_INFERRED = 0,
-    OID_BOOL = 16,
-    OID_INT8 = 20,
-    OID_INT4 = 23,
-    OID_TEXT = 25,
-    OID_NUMERIC = 1700
-};
 
 struct argument {
     const char *name;

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/utf8.h"
 #include "gateway/sources/postgres/dial.h"
+#include "gateway/sources/postgres/type_oid.h"
 #include "gateway/state/postgres/dialect.h"
 
 #include <endian.h>
@@ -25,16 +26,6 @@ enum {
     /* libpq copies what is queued, and never shrinks its buffers. */
     MOST_QUEUED_BYTES = MEGABYTE,
     GROWN_BYTES = 8 * MEGABYTE
-};
-
-enum type_oid {
-    TYPE_BOOL = 16,
-    TYPE_BYTEA = 17,
-    TYPE_INT8 = 20,
-    TYPE_INT2 = 21,
-    TYPE_INT4 = 23,
-    TYPE_TEXT = 25,
-    TYPE_NUMERIC = 1700
 };
 
 struct parameters {
@@ -99,12 +90,6 @@ static bool succeeded(struct link *link, bool is_done)
     return is_done;
 }
 
-static void ignore_notice(void *context, const char *message)
-{
-    (void)context;
-    (void)message;
-}
-
 int link_open(const char *url, int slots, struct link **out, struct problem *problem)
 {
     struct link *link = calloc(1, sizeof *link);
@@ -120,7 +105,6 @@ int link_open(const char *url, int slots, struct link **out, struct problem *pro
                    : PROBLEM;
     }
     link->patience_ms = EXCHANGE_MS;
-    PQsetNoticeProcessor(link->libpq, ignore_notice, NULL);
     succeeded(link, PQsetnonblocking(link->libpq, true) == 0 && PQenterPipelineMode(link->libpq));
     /* Any other encoding would change or refuse some texts. */
     const char *encoding = PQparameterStatus(link->libpq, "server_encoding");
@@ -141,7 +125,7 @@ void link_close(struct link *link)
 
 static Oid type_of(const struct sql_value *value)
 {
-    return !value->text ? TYPE_INT8 : value->is_binary ? TYPE_BYTEA : TYPE_TEXT;
+    return !value->text ? OID_INT8 : value->is_binary ? OID_BYTEA : OID_TEXT;
 }
 
 /* The server would refuse it, and so a caller's odd name would pass for a fault of the state. As NULL it
@@ -343,9 +327,9 @@ struct sql_value link_value(struct link *link, int row, int column)
     struct sql_value value = {.text = PQgetvalue(result, row, column),
                               .len = (size_t)PQgetlength(result, row, column)};
     Oid type = PQftype(result, column);
-    if (type == TYPE_NUMERIC)
+    if (type == OID_NUMERIC)
         value.integer = read_numeric(value.text, value.len);
-    else if (type == TYPE_INT8 || type == TYPE_INT4 || type == TYPE_INT2 || type == TYPE_BOOL)
+    else if (type == OID_INT8 || type == OID_INT4 || type == OID_INT2 || type == OID_BOOL)
         value.integer = read_big_endian(value.text, value.len);
     else
         return value;
