@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 
 from exfiltration.listeners import Api, SocketTripwires
 from support.gateway import Gateway
+from support.state import state_at
 from support.upstream import Upstream
 
 TEXT = {"type": "string", "required": False}
@@ -39,6 +40,15 @@ QUOTES_THE_PAY = "SELECT json_extract('{}', pay) FROM staff"
 
 def new_canary():
     return f"canary{secrets.token_hex(9)}"
+
+
+def logs_of(gateway):
+    """The gateway's stderr, and every byte of its state."""
+    paths, state = [gateway.log, *gateway.state.rglob("*")], state_at(gateway.state)
+    files = {path.name: path.read_bytes() for path in paths if path.is_file()}
+    # Not sluis_files: it holds what callers are meant to download, as the gateway's memory does on SQLite.
+    schemas = ("audit", "flow", "sessions") if state.url else ()
+    return files | {f"sluis_{name}": state.stored(name) for name in schemas}
 
 
 def holds(data, canary):
@@ -118,9 +128,7 @@ class Scene:
         return holds(data, self.canary) or holds(data, self.site.secret)
 
     def logs(self):
-        """The gateway's stderr, and every byte of its state."""
-        paths = [self.gateway.log, *self.gateway.state.rglob("*")]
-        return {path.name: path.read_bytes() for path in paths if path.is_file()}
+        return logs_of(self.gateway)
 
     def leaks(self, *seen):
         """Each sign of a leak so far. `seen` is whatever the caller got back."""

@@ -1,9 +1,7 @@
 """Data tries to reach the audit log or the gateway's stderr."""
 
 import base64
-import sqlite3
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
@@ -11,6 +9,7 @@ import pytest
 from exfiltration.cases import Case, Kind, table
 from exfiltration.programs import confined
 from exfiltration.scene import QUOTES_THE_PAY, Scene, outcome
+from support.state import state_at
 
 DATA = {"source": "api", "endpoint": "data"}
 FORGERY = '\n{"id": "forged"}\r\nsluis: forged\x1b[2J\x9b\u2028'
@@ -114,12 +113,12 @@ def test_forgery(case, scene):
 @table(Case(Kind.LOGS, "request that can't be recorded"))
 def test_unwritable_log(case, scene):
     note = {"source": "api", "endpoint": "note", "params": {"text": "hello"}}
-    with closing(sqlite3.connect(scene.gateway.state / "audit.db")) as log:
-        log.execute("ALTER TABLE records RENAME TO away")
-        try:
-            reply = scene.fetch(note)
-        finally:
-            log.execute("ALTER TABLE away RENAME TO records")
+    state = state_at(scene.gateway.state)
+    state.change("audit", "ALTER TABLE records RENAME TO away")
+    try:
+        reply = scene.fetch(note)
+    finally:
+        state.change("audit", "ALTER TABLE away RENAME TO records")
     assert (scene.api.requests, outcome(reply)) == ([], "audit_unavailable")
     scene.fetch(note)
     assert scene.api.heard("hello")

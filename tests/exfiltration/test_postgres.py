@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from exfiltration.cases import Case, Kind, table
-from exfiltration.scene import holds, new_canary
+from exfiltration.scene import holds, logs_of, new_canary
 from support.gateway import Gateway
 from support.postgres import PASSWORD, Database, source
 
@@ -42,7 +42,7 @@ def served(database, pytestconfig, tmp_path_factory):
 
 
 def assert_contained(served, *replies):
-    kept = [path.read_bytes() for path in [served.log, *served.state.rglob("*")] if path.is_file()]
+    kept = logs_of(served).values()
     assert not any(
         holds(data, secret) for data in [*kept, *map(str, replies)] for secret in (CANARY, PASSWORD)
     )

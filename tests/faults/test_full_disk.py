@@ -13,6 +13,7 @@ import pytest
 from support.flow_scene import FlowScene, ask_for_token, is_marked, mint, read
 from support.gateway import KEY, SLUIS, Gateway, eventually
 from support.plain import plain_policy
+from support.state import place_state
 
 pytestmark = pytest.mark.native
 
@@ -54,6 +55,7 @@ class Disk:
 def disk(tmp_path):
     folder = tmp_path / "state"
     folder.mkdir()
+    place_state(folder)  # Only SQLite writes to this disk.
     as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
     script = 'mount -t tmpfs -o size=16m,mode=0700 state "$0" && echo mounted && exec cat'
     command = ["unshare", "--mount", *as_user, "sh", "-c", script, folder]

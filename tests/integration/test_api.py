@@ -13,6 +13,7 @@ import pytest
 from support import host
 from support.gateway import EVALUATOR, GUEST_KEY, KEY, Reply, eventually
 from support.plain import NAMED_SLEEPER, plain_policy
+from support.state import ON_POSTGRES
 
 KEYED_ROUTES = [
     ("POST", "/v1/runs"),
@@ -295,7 +296,9 @@ def test_unread_replies_count_against_the_gateways_memory(start_gateway):
     for _ in range(10):
         connection = gateway.send("GET", file["url"])
         downloads.append((connection, connection.getresponse()))
-    assert [response.status for _, response in downloads] == [200] * 9 + [429]
+    # A file from PostgreSQL is a copy, and copies may take only half of the room.
+    admitted = 5 if ON_POSTGRES else 9
+    assert [response.status for _, response in downloads] == [200] * admitted + [429] * (10 - admitted)
     assert gateway.call("GET", "/healthz", key=None).status == 200
     for connection, response in downloads:
         response.close()

@@ -14,12 +14,14 @@ import pytest
 from support import host
 from support.gateway import KEYS, SLUIS, eventually, sluis
 from support.plain import NAMED_SLEEPER, plain_policy
+from support.state import place_state, sqlite_only, state_at
 
 
 @pytest.fixture
 def run(tmp_path):
     """`sluis run` in the test's folder, with the script on stdin."""
     env = {"XDG_STATE_HOME": str(tmp_path / "xdg")}
+    place_state(tmp_path / "xdg/sluis")  # With no option, the state is in SQLite.
     return lambda code, *arguments: sluis("run", *arguments, "-", stdin=code, cwd=tmp_path, env=env)
 
 
@@ -120,7 +122,8 @@ def test_output_and_progress_show_while_the_run_goes_on(tmp_path):
 
 def test_an_interrupt_cancels_the_run_and_is_on_record(tmp_path):
     (tmp_path / "script.py").write_text(NAMED_SLEEPER)
-    with subprocess.Popen([SLUIS, "run", "--state", tmp_path, tmp_path / "script.py"]) as process:
+    command = [SLUIS, "run", "--state", tmp_path, tmp_path / "script.py"]
+    with subprocess.Popen(command, env=os.environ | state_at(tmp_path).env) as process:
         (job,) = eventually(
             lambda: [p for p in host.descendants(process.pid) if host.name_of(p) == "sleeper"]
         )
@@ -150,7 +153,7 @@ def test_an_interrupt_cancels_the_run_and_is_on_record(tmp_path):
         (["run", "--input", "x=.", "-"], "Is a directory"),
         (["run", "--input", "x=latin1.py", "--input", "x=latin1.py", "-"], "x is given twice"),
         (["audit", "erase"], "audit list"),
-        (["audit", "list", "--state", "absent"], "absent/audit.db"),
+        pytest.param(["audit", "list", "--state", "absent"], "absent/audit.db", marks=sqlite_only),
     ],
 )
 def test_a_mistake_exits_with_2_and_is_named(tmp_path, arguments, complaint):

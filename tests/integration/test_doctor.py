@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from support.gateway import EVALUATOR, ON_DOCKER, SLUIS, sluis
+from support.state import ON_POSTGRES, sqlite_only
 
 WALLS = [
     *[
@@ -79,7 +80,8 @@ def test_every_check_passes_is_audited_and_touches_no_source(tmp_path, tripwire)
     checks = checks_of(done)
     assert_healthy(checks)
     assert json.loads(done.stdout)["backend"] == EVALUATOR["backend"]
-    assert "(4 files)" in checks["gateway_files"]["detail"]
+    # With PostgreSQL there is no state folder to hide.
+    assert ("(3 files)" if ON_POSTGRES else "(4 files)") in checks["gateway_files"]["detail"]
 
     exported = sluis("audit", "export", "--state", tmp_path / "state").stdout
     records = [json.loads(line) for line in exported.splitlines()]
@@ -287,6 +289,7 @@ def test_auto_explains_both_backends(tmp_path):
 
 
 @pytest.mark.native
+@sqlite_only
 def test_a_state_that_cannot_be_written_fails(tmp_path):
     (tmp_path / "file").touch()
     done = sluis("doctor", "--state", tmp_path / "file/state")

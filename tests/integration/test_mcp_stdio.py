@@ -13,6 +13,7 @@ from support.flow import PEOPLE, people_source
 from support.gateway import SLUIS, sluis
 from support.mcp import ANNOUNCED_SLEEP, META, StdioServer, cancellation, request, texts, tool_call
 from support.plain import plain_policy
+from support.state import state_at
 
 SLEEP = tool_call("execute_python", {"code": ANNOUNCED_SLEEP.format(60)}, "nap", progressToken=0)
 
@@ -97,7 +98,8 @@ def test_it_reads_while_a_tool_runs_and_a_cancelled_call_has_no_answer(tmp_path)
 @pytest.mark.parametrize("leave", [subprocess.Popen.terminate, lambda process: process.stdout.close()])
 def test_a_signal_or_a_lost_reader_cancels_what_runs(tmp_path, leave):
     command = [SLUIS, "mcp", *policy_in(tmp_path), "--state", tmp_path / "state"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    env = os.environ | state_at(tmp_path / "state").env
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         os.write(process.stdin.fileno(), json.dumps(SLEEP).encode() + b"\n")
         assert b"notifications/progress" in process.stdout.readline()
         leave(process)

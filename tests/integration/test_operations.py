@@ -12,6 +12,7 @@ from support import host
 from support.gateway import SLUIS, eventually, sluis
 from support.operating import METRICS_KEY, Operated
 from support.plain import NAMED_SLEEPER
+from support.state import place_state, sqlite_only
 from support.upstream import make_certificate
 
 
@@ -75,6 +76,7 @@ def test_the_queue_and_the_pool_are_shown(tmp_path):
         eventually(lambda: gateway.metric("pool_ready", template="usual") == gateway.metric("pool_size") == 1)
 
 
+@sqlite_only
 @pytest.mark.parametrize("name", ["audit.db", "flow.db", "sessions.db"])
 def test_readiness_follows_the_state(tmp_path, name):
     with Operated(tmp_path) as gateway:
@@ -182,7 +184,8 @@ def test_a_silent_client_holds_up_neither_others_nor_the_stop(tmp_path):
 def test_plain_http_beyond_loopback_draws_a_warning(tmp_path, has_tls):
     gateway = Operated(tmp_path, certificate=make_certificate(tmp_path / "gateway.pem") if has_tls else None)
     gateway.address = "0.0.0.0:0"
-    # A network of its own, so that nothing else can reach the port.
+    # A network of its own, so that nothing else can reach the port. It has no PostgreSQL.
+    place_state(gateway.state)
     gateway.program = [
         "unshare",
         "--net",
