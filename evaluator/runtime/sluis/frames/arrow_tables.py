@@ -6,9 +6,10 @@ from decimal import Decimal
 from typing import Any
 
 from sluis.formats.parquet import ArrowColumn
+from sluis.frames import stored_arrays
 from sluis.tables.columns import Column, Table, TextColumn, as_text
 from sluis.tables.decoding import library
-from sluis.tables.table import UNDECODABLE
+from sluis.tables.table import UNDECODABLE, StoredColumn
 
 _NAMES: dict[type | None, str] = {
     **{int: "int64", float: "float64", Decimal: "float64", bool: "bool", str: "string", bytes: "binary"},
@@ -24,6 +25,8 @@ def convert(table: Table) -> Any:
 def _array(pa: Any, column: Column) -> Any:
     if isinstance(column, ArrowColumn):
         return column.array
+    if isinstance(column, StoredColumn) and (stored := stored_arrays.convert(pa, column)) is not None:
+        return stored
     if isinstance(column, TextColumn) and not (column.kind.type is float and _needs_decimals(column)):
         kind = pa.type_for_alias(_NAMES[column.kind.type or str] if column.batches else "string")
         return pa.chunked_array(

@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from sluis.formats.parquet import ArrowColumn
+from sluis.frames import stored_series
+from sluis.frames.dtypes import LARGEST_EXACT_FLOAT, texts, with_gaps
 from sluis.tables.columns import Column, TextColumn
-from sluis.tables.table import INTEGER, NULL, REAL, TEXT, StoredColumn
-
-_LARGEST_EXACT_FLOAT = 2**53
-_TEXT_DTYPE = pd.Series([""]).dtype
+from sluis.tables.table import StoredColumn
 
 
 def series(column: Column, exact: bool) -> Any:
     cells = None
-    if isinstance(column, StoredColumn) and column.empty_type in (int, float, str):
-        cells = _stored(column, exact)
+    if isinstance(column, StoredColumn):
+        cells = stored_series.convert(column, exact)
     elif isinstance(column, ArrowColumn):
         cells = _arrow(column.array, exact)
     elif isinstance(column, TextColumn):
@@ -50,15 +49,6 @@ def from_values(values: list[Any], exact: bool, empty_type: type | None = None) 
     return cells
 
 
-def texts(cells: Any) -> Any:
-    """Text in the dtype that this version of pandas gives to text."""
-    try:
-        return pd.Series(cells, dtype=_TEXT_DTYPE, copy=False)
-    except UnicodeEncodeError:
-        # Arrow's strings can't hold what wasn't UTF-8.
-        return pd.Series(cells, dtype=object, copy=False)
-
-
 def _objects(values: list[Any]) -> Any:
     return pd.Series(np.fromiter(values, object, len(values)), dtype=object, copy=False)
 
@@ -75,26 +65,14 @@ def _numbers(values: list[Any], types: set[type], exact: bool) -> Any:
             integers = np.array(list(map(int, whole)) if decimals else whole, np.int64)
         except OverflowError:
             return _objects(values)
-        return _integers(integers, np.array([value is None for value in values], bool), exact)
+        return with_gaps(integers, np.array([value is None for value in values], bool), exact)
     # Past this, a float has no room for cents, or even for the units.
     long: Any = (
         value for value in present if type(value) is int or type(value) is Decimal and value.is_finite()
     )
-    if any(abs(value) > (_LARGEST_EXACT_FLOAT if type(value) is int else 10**14) for value in long):
+    if any(abs(value) > (LARGEST_EXACT_FLOAT if type(value) is int else 10**14) for value in long):
         return _objects(values)
     return np.array(values, np.float64)
-
-
-def _integers(integers: Any, missing: Any, exact: bool) -> Any:
-    if not missing.any():
-        return integers
-    if exact or not _fit_floats(integers):
-        return pd.arrays.IntegerArray(integers, missing)
-    return np.where(missing, np.nan, integers)
-
-
-def _fit_floats(integers: Any) -> bool:
-    return bool(integers.min() >= -_LARGEST_EXACT_FLOAT and integers.max() <= _LARGEST_EXACT_FLOAT)
 
 
 def _delimited(column: TextColumn, exact: bool) -> Any:
@@ -113,30 +91,6 @@ def _delimited(column: TextColumn, exact: bool) -> Any:
         return cells.astype(bool)
     cells[pd.isna(cells)] = np.nan
     return texts(cells) if kind.type is str else pd.Series(cells, dtype=object)
-
-
-def _stored(column: StoredColumn, exact: bool) -> Any:
-    """Straight from the table's buffers, if the column is all numbers or all text."""
-    kinds = column.tags()
-    tags = np.frombuffer(b"".join(chunk.tags for chunk in column.chunks), np.uint8)
-    if kinds == {TEXT} and not column.is_converted:
-        cells, start = np.empty(len(tags), object), 0
-        for chunk in column.chunks:
-            cells[start : (start := start + len(chunk.tags))] = np.array(chunk.cells(), object)
-        return texts(cells)
-    if not kinds or not kinds <= {INTEGER, REAL}:
-        return None
-    # A bytearray, because the frame must be writable.
-    integers = np.frombuffer(bytearray().join(chunk.values for chunk in column.chunks), "<i8")
-    if kinds == {INTEGER}:
-        return _integers(integers, tags == NULL, exact)
-    reals = integers.view("<f8")
-    if INTEGER in kinds:
-        if not _fit_floats(whole := integers[tags == INTEGER]):
-            return None
-        reals[tags == INTEGER] = whole
-    reals[tags == NULL] = np.nan
-    return reals
 
 
 def _arrow(array: Any, exact: bool) -> Any:

@@ -8,7 +8,6 @@ import contextlib
 import gc
 import io
 import os
-import struct
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +16,7 @@ from sluis.formats import delimited, grid
 from sluis.output import results
 from sluis.process import shutdown
 from sluis.python import errors, script
-from sluis.tables import decoding, table
+from sluis.tables import decoding, sample_table
 from sluis.tables.cell_types import Rules
 from sluis.tables.columns import Table
 
@@ -73,7 +72,7 @@ def _sample_frame(pd: Any) -> Any:
 def _grouping(pd: Any) -> None:
     from sluis.frames import frame_options
 
-    frame_options.from_table("sample", Table(table.parse(memoryview(_sample_table()))), {})
+    frame_options.from_table("sample", Table(sample_table.columns()), {})
     frame = _sample_frame(pd)
     results.encode(frame.groupby("label")["share"].sum().sort_values())
     results.encode(frame.groupby("group").share.mean().max())
@@ -119,23 +118,3 @@ def _chart(pyplot: Any) -> None:
     pyplot.close(figure)
     # A job would share the open font files, and their offsets, with every other.
     sys.modules["matplotlib.font_manager"]._get_font.cache_clear()
-
-
-def _sample_table() -> bytes:
-    def padded(field: bytes) -> bytes:
-        return field + bytes(-len(field) % 8)
-
-    def number(value: int) -> bytes:
-        return struct.pack("<Q", value)
-
-    columns = {
-        b"label": (table.TEXT, struct.pack("<2q", 1, 1), b"a\0b\0"),
-        b"count": (table.INTEGER, struct.pack("<2q", 0, 1), b""),
-        b"share": (table.REAL, struct.pack("<2d", 0.5, 1.5), b""),
-    }
-    parts = [table.MAGIC, number(len(columns))]
-    parts += [number(len(name)) + padded(name) + number(0) for name in columns]
-    parts.append(number(2))
-    for tag, values, heap in columns.values():
-        parts += [number(len(heap)), padded(bytes([tag, tag])), values, padded(heap)]
-    return b"".join([*parts, number(0)])
