@@ -75,8 +75,8 @@ if(NOT CMAKE_INSTALL_FULL_LIBEXECDIR STREQUAL needed_libexec)
 endif()
 set(installed_libexec ${CMAKE_INSTALL_LIBEXECDIR}/sluis)
 install(TARGETS sluis sluis-guard)
-install(TARGETS sluis-evaluator sluis-fork sluis-shim sluis-supervisor sluis-container sluis-sql sluis-sweeper
-  sluis-stdio DESTINATION ${installed_libexec})
+install(TARGETS sluis-evaluator sluis-fork sluis-shim sluis-cells sluis-supervisor sluis-container sluis-sql
+  sluis-sweeper sluis-stdio DESTINATION ${installed_libexec})
 install(DIRECTORY ${SLUIS_LIBEXEC}/python DESTINATION ${installed_libexec}
   FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(FILES packaging/sluis.1 packaging/sluis-guard.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

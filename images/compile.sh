@@ -46,7 +46,7 @@ lay_out_gateway() {
 
 lay_out_evaluator() {
     install -D --target-directory="$EVALUATOR/run/sluis" \
-        "$BUILT"/libexec/sluis/{sluis-container,sluis-supervisor,libsluis-shim.so}
+        "$BUILT"/libexec/sluis/{sluis-container,sluis-supervisor,libsluis-{shim,cells}.so}
     cp --recursive "$BUILT/libexec/sluis/python" "$EVALUATOR/run/sluis"
     chmod --recursive u=rwX,go=rX "$EVALUATOR/run/sluis/python"
 }

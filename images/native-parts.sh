@@ -20,7 +20,7 @@ add_gateway() {
 
 add_native_backend() {
     cp --recursive --target-directory="$NATIVE/usr/local/libexec/sluis" \
-        /out/libexec/sluis/{sluis-evaluator,sluis-supervisor,libsluis-{fork,shim}.so,sluis-sweeper,python}
+        /out/libexec/sluis/{sluis-evaluator,sluis-supervisor,libsluis-{fork,shim,cells}.so,sluis-sweeper,python}
 }
 
 add_user() {

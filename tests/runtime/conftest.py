@@ -5,7 +5,10 @@ import importlib
 import pytest
 
 from sluis import Input
-from sluis.base import manifest
+from sluis.base import layout, manifest
+from support.gateway import SLUIS
+
+layout.CELLS_LIBRARY = str(SLUIS.parent / "libexec/sluis/libsluis-cells.so")
 
 
 @pytest.fixture

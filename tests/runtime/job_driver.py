@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sluis
+from sluis.base import layout
 
 READY, START, RESULT, ERROR, FIGURE, EXIT = range(1, 7)
 HAS_OPTIONS = 2
@@ -61,7 +62,8 @@ class RunningJob:
         host = Path(__file__).with_name("job_host.py")
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-s", "-B", "-X", "utf8", host, folder, str(theirs.fileno()), *options],
+                [sys.executable, "-s", "-B", "-X", "utf8", host, folder, str(theirs.fileno())]
+                + [layout.CELLS_LIBRARY, *options],
                 env={
                     "PYTHONPATH": str(Path(sluis.__file__).parent.parent),
                     "PATH": os.defpath,

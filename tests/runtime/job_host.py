@@ -1,4 +1,7 @@
-"""Runs one job as the template would, but unconfined and in a folder: job_host.py FOLDER FD [OPTION]..."""
+"""Runs one job as the template would, but unconfined and in a folder.
+
+Usage: job_host.py FOLDER FD CELLS_LIBRARY [OPTION]...
+"""
 
 import gc
 import os
@@ -10,7 +13,7 @@ from sluis.process import template
 from sluis.process.job import Job
 
 if __name__ == "__main__":
-    folder, fd, *arguments = sys.argv[1:]
+    folder, fd, layout.CELLS_LIBRARY, *arguments = sys.argv[1:]
     layout.SCRIPT = os.path.join(folder, "main.py")
     layout.MANIFEST = os.path.join(folder, "job.json")
     layout.WORKSPACE = os.path.join(folder, "workspace")

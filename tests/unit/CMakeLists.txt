@@ -2,6 +2,11 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_subdirectory(new_type)
 
+# Python can't load a library that has AddressSanitizer, so the tests get a build of their own.
+file(GLOB cells_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/evaluator/cells/*.c)
+add_library(sluis_cells STATIC ${cells_sources})
+sluis_sanitize(sluis_cells)
+
 # FOLDER/test_NAME.c is a program that tests the library sluis_FOLDER.
 file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(source ${unit_tests})

@@ -153,6 +153,8 @@ static int add_own_files(struct view *view, struct problem *problem)
     if (r == 0)
         r = add_own_file(view, "libsluis-shim.so");
     if (r == 0)
+        r = add_own_file(view, "libsluis-cells.so");
+    if (r == 0)
         r = add_package(view, "python/sluis");
     if (r < 0)
         return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,

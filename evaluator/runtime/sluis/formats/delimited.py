@@ -1,4 +1,7 @@
-"""Reads CSV, TSV and the like, with the csv module. Needs no pandas."""
+"""Reads CSV, TSV and the like, with the csv module. Needs no pandas.
+
+In a long file, the module sees only the first rows and the irregular ones. The rest are split in bulk.
+"""
 
 import csv
 import itertools
@@ -10,12 +13,15 @@ from typing import IO, Any
 from sluis.formats import grid, headers
 from sluis.tables import numerals
 from sluis.tables.cell_types import Rules
+from sluis.tables.cells import Block, RowSplitter
 from sluis.tables.columns import Column, Table, TextColumn, settle_text
 from sluis.tables.decoding import InputError
 
 DIALECT = ("sep", "quoting", "quotechar", "doublequote", "escapechar", "skipinitialspace")
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 16
+# A block stays within the processor's cache, unless a wide table needs more to get enough rows.
+_BLOCK_CHARACTERS, _BLOCK_CELLS, _LEAST_BLOCK_ROWS = 1 << 18, 1 << 16, 512
 
 TextOpener = Callable[[], IO[str]]
 
@@ -25,7 +31,7 @@ class _StrayQuote(InputError):
 
 
 class Text:
-    """A file whose separator is known. It is a grid.Grid."""
+    """A file whose separator is known. It is a grid.Grid and a grid.BlockGrid."""
 
     unit, keeps_inner_gaps = "line", True
 
@@ -41,17 +47,22 @@ class Text:
         )
         self.dialect.setdefault("skipinitialspace", _is_spaced(lines, self.separator))
         self.rules = Rules(self.separator)
+        # What rows() reads. The splitter holds lines that come before the rest of the file.
+        self._file: IO[str]
+        self._splitter: RowSplitter | None = None
+        self._index = 0
 
-    def _reader(self, file: IO[str], strict: bool) -> Any:
+    def _reader(self, lines: Iterator[str], strict: bool) -> Any:
         # No text has this character, so each line is one cell.
         delimiter = "\uffff" if self.separator == "\n" else self.separator
         return csv.reader(
-            itertools.islice(file, self.skipped, None), delimiter=delimiter, strict=strict, **self.dialect
+            itertools.islice(lines, self.skipped, None), delimiter=delimiter, strict=strict, **self.dialect
         )
 
     def rows(self, strict: bool = True) -> Iterator[list[str]]:
         with self._opener() as file:
-            reader, done = self._reader(file, strict), 0
+            self._file, self._splitter, self._index = file, None, 0
+            reader, done = self._reader(self._lines(), strict), 0
             try:
                 for row in reader:
                     if reader.line_num > done + 1 and "quoting" not in self.dialect and self._holds_rows(row):
@@ -59,13 +70,39 @@ class Text:
                             "a quoted cell takes in lines that look like rows; quoting=0 confirms it"
                         )
                     done = reader.line_num
+                    self._index += 1
                     yield row
             except csv.Error as error:
-                problem = f"the row at line {self.skipped + done + 1} is malformed: {error}."
+                problem = f"the row at line {self.lines_above(self._index) + 1} is malformed: {error}."
                 raise _StrayQuote(
                     f"{problem} If quotation marks in this file are ordinary text, pass quoting=3. If a "
                     "backslash escapes them, pass escapechar='\\\\'."
                 ) from None
+
+    def _lines(self) -> Iterator[str]:
+        while True:
+            if self._splitter and not self._splitter.is_empty():
+                yield self._splitter.take_line()
+            elif line := self._file.readline():
+                yield line
+            else:
+                return
+
+    def take_block(self, header: Sequence[str]) -> Block | None:
+        self._splitter = self._splitter or _splitter_for(self.separator, self.dialect, header)
+        if not self._splitter:
+            return None
+        most_rows = max(_BLOCK_CELLS // len(header), _LEAST_BLOCK_ROWS)
+        if self._splitter.is_empty():
+            size = max(_BLOCK_CHARACTERS, 4 * most_rows * len(header))
+            self._splitter.fill(self._file.read(size), self._file.readline())
+        block = self._splitter.take_block(most_rows)
+        self._index += len(block)
+        return block
+
+    def add_block(self, block: Block) -> None:
+        for column, cells in zip(self._columns, block.columns, strict=True):
+            column.add_joined(cells, len(block))
 
     def _holds_rows(self, row: list[str]) -> bool:
         """Whether two stray quotation marks have made one row of several."""
@@ -111,6 +148,20 @@ class Text:
             return grid.read(name, self, placing)
         finally:
             csv.field_size_limit(usual_limit)
+
+
+def _splitter_for(separator: str, dialect: dict[str, Any], header: Sequence[str]) -> RowSplitter | None:
+    """None for a dialect that only the csv module knows."""
+    usual = {"quotechar": '"', "doublequote": True, "escapechar": None}
+    quoting = dialect.get("quoting", csv.QUOTE_MINIMAL)
+    if (
+        not separator.isascii()
+        or separator in '\0\r\n "'
+        or quoting not in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE)
+        or any(dialect.get(name, value) != value for name, value in usual.items())
+    ):
+        return None
+    return RowSplitter(separator, quoting != csv.QUOTE_NONE, bool(dialect["skipinitialspace"]), header)
 
 
 def _sample(lines: Iterator[str]) -> list[str]:

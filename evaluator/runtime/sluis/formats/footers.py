@@ -8,7 +8,7 @@ from typing import Any
 
 from sluis.formats import headers
 from sluis.tables import numerals
-from sluis.tables.columns import Column
+from sluis.tables.columns import Column, TextColumn
 from sluis.tables.decoding import InputError, warn
 
 _NOTE = re.compile(
@@ -75,8 +75,10 @@ def _adds_up(columns: Sequence[Column], at: int, row: Sequence[str]) -> bool:
     numeric = [each for each, cell in zip(columns, row, strict=True) if numerals.class_of(cell) == "number"]
     verdicts = set()
     for column in numeric:
-        cells = list(itertools.islice(column.values(exact=False), at + 1 if at else None))
-        verdicts.add(_compare(cells if at else reversed(cells), len(numeric) > 1))
+        if at:
+            verdicts.add(_compare(itertools.islice(column.values(exact=False), at + 1), len(numeric) > 1))
+        else:
+            verdicts.add(_compare_end(column, 0, len(numeric) > 1))
     return "sure" in verdicts or verdicts - {None} == {"weak"}
 
 
@@ -88,8 +90,11 @@ def _is_last_total(name: str, columns: Sequence[Column], tail: headers.Rows, cou
     if not says_total:
         # Adding up is the slow part, and a sum is no shorter than its terms.
         numeric = [at for at in numeric if _may_be_sum(tail, at)]
-    compared = (_compare(columns[at].values(exact=False), len(numeric) > 1) for at in numeric)
-    verdicts = list(filter(None, compared))
+    verdicts = []
+    for verdict in filter(None, (_compare_end(columns[at], -1, len(numeric) > 1) for at in numeric)):
+        if not says_total and verdict not in ("sure", "weak"):
+            return False
+        verdicts.append(verdict)
     sure, weak = verdicts.count("sure"), verdicts.count("weak")
     if (
         says_total
@@ -119,6 +124,26 @@ def _may_be_sum(tail: headers.Rows, at: int) -> bool:
     return len(tail) > 2 and (
         is_signed or sum(int(each[:30]) for each in digits[:-1]) <= int(digits[-1][:30])
     )
+
+
+def _compare_end(column: Column, end: int, has_others: bool) -> str | None:
+    """Compares the first or the last cell with the sum of the others."""
+    if isinstance(column, TextColumn) and _is_far_from_sum(column, end):
+        return "differs"
+    cells = column.values(exact=False)
+    return _compare(cells if end else reversed(list(cells)), has_others)
+
+
+def _is_far_from_sum(column: TextColumn, end: int) -> bool:
+    """Settles nearly every long column, without a Python object for each of its cells."""
+    if sum(column.counts) <= _COMPARED_ROWS or not (summary := column.summary()):
+        return False
+    amount = _amount(list(column.convert(column.batches[end], exact=False))[end])
+    if not amount or summary.least == summary.greatest:
+        return False
+    # More than the slack that _compare allows for subtotals, and than the error of a sum of floats.
+    slack = abs(amount) / 100 + summary.magnitude * sum(column.counts) * 2**-50
+    return bool(min(abs(summary.total - times * amount) for times in (2, 3)) > slack)
 
 
 def _compare(cells: Iterable[Any], has_others: bool) -> str | None:

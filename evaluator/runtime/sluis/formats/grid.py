@@ -2,16 +2,21 @@
 
 import collections
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from sluis.base.names import distinct
 from sluis.formats import footers, headers
 from sluis.tables.cell_types import Rules
+from sluis.tables.cells import Block
 from sluis.tables.columns import Column, Table
 from sluis.tables.decoding import InputError, warn
 
-_BATCH_ROWS, _TAIL_ROWS = 512, 64
+_BATCH_ROWS = 512
+# The last batch has at least this many rows, in which a total is looked for. Notes are among the last few.
+_TAIL_ROWS, _NOTE_ROWS = 512, 64
+# Rows that follow a shorter block are read one by one for a while, since each block has a cost of its own.
+_WORTHWHILE_ROWS = 128
 
 Row = list[Any]
 
@@ -42,13 +47,28 @@ class Grid(Protocol):
     def columns(self, width: int) -> list[Column]: ...
 
 
+@runtime_checkable
+class BlockGrid(Protocol):
+    """A grid that can also give its regular rows in bulk."""
+
+    def take_block(self, header: Sequence[str]) -> Block | None:
+        """The rows that rows() would give next, up to the first that needs a closer look."""
+
+    def add_block(self, block: Block) -> None: ...
+
+
 def read(name: str, grid: Grid, placing: Placing) -> Table:
-    batches = _batches(_without_last(grid.rows(), placing.skipfooter) if placing.skipfooter else grid.rows())
+    body: _Body | None = None
+    rows = _without_last(grid.rows(), placing.skipfooter) if placing.skipfooter else grid.rows()
+    batches = _batches(_parts(rows, lambda: body.take_block() if body else None))
     first, is_last = next(batches)
+    assert isinstance(first, list)
     labels, start = _header(name, grid, [grid.texts(row) for row in first[: headers.SAMPLE_ROWS]], placing)
     body = _Body(name, grid, labels, start, placing)
     for batch, is_last in itertools.chain([(first[start:], is_last)], batches):  # noqa: B020
-        if not body.add(batch, is_last):
+        if isinstance(batch, Block):
+            body.add_block(batch)
+        elif not body.add(batch, is_last):
             break
     columns = body.finish()
     if placing.header is not None and placing.names is None:
@@ -65,18 +85,52 @@ def _without_last(rows: Iterator[Row], count: int) -> Iterator[Row]:
         yield held.popleft()
 
 
-def _batches(rows: Iterator[Row]) -> Iterator[tuple[list[Row], bool]]:
-    """The last batch has the table's foot whole. An error comes after the rows above it, for `nrows`."""
-    held: list[Row] = []
+def _parts(rows: Iterator[Row], take_block: Callable[[], Block | None]) -> Iterator[list[Row] | Block]:
+    """An error comes after the rows above it, for `nrows`."""
+    while True:
+        wanted = _BATCH_ROWS
+        while block := take_block():
+            wanted = 1 if len(block) >= _WORTHWHILE_ROWS else _BATCH_ROWS
+            yield block
+        part: list[Row] = []
+        try:
+            part.extend(itertools.islice(rows, wanted))
+        except (InputError, UnicodeError):
+            yield part
+            raise
+        yield part
+        if len(part) < wanted:
+            return
+
+
+def _batches(parts: Iterator[list[Row] | Block]) -> Iterator[tuple[list[Row] | Block, bool]]:
+    """Holds back the last rows, so that the last batch has the table's foot whole."""
+    held = collections.deque[list[Row] | Block]()
+    count, is_short = 0, True
     try:
-        while held.extend(itertools.islice(rows, _BATCH_ROWS)) or len(held) >= _BATCH_ROWS:  # type: ignore[func-returns-value]
-            yield held[:-_TAIL_ROWS], False
-            del held[:-_TAIL_ROWS]
+        for part in parts:
+            held.append(part)
+            count += len(part)
+            while count - len(held[0]) >= _TAIL_ROWS:
+                count, is_short = count - len(held[0]), False
+                yield held.popleft(), False
     except (InputError, UnicodeError):
-        if len(held) > 1:
-            yield held, False
+        if count > 1:
+            yield from ((part, False) for part in held)
         raise
-    yield held, True
+    first = held.popleft()
+    tail = _pop_rows(first, len(first) if is_short else len(first) - (count - _TAIL_ROWS))
+    if first:
+        yield first, False
+    yield tail + [row for part in held for row in _pop_rows(part, len(part))], True
+
+
+def _pop_rows(part: list[Row] | Block, count: int) -> list[Row]:
+    if isinstance(part, Block):
+        return part.pop_rows(count)
+    rows = part[len(part) - count :]
+    del part[len(part) - count :]
+    return rows
 
 
 def _header(name: str, grid: Grid, sample: headers.Rows, placing: Placing) -> tuple[list[Any], int]:
@@ -158,6 +212,26 @@ class _Body:
         # The first and the last rows by position, among which a total is looked for.
         self._ends: dict[int, Row] = {}
         self._count, self._is_whole = 0, False
+        is_open_ended = placing.nrows is None and not placing.skipfooter
+        self._blocks = grid if is_open_ended and labels and isinstance(grid, BlockGrid) else None
+
+    def take_block(self) -> Block | None:
+        # The first row of data has to come as a row, for it may be a total.
+        if not (self._blocks and self._count):
+            return None
+        return self._blocks.take_block(self._header_cells or [""])
+
+    def add_block(self, block: Block) -> None:
+        assert self._blocks
+        self._index += len(block)
+        self._count += len(block)
+        if self._grid.rules.na_values is None:
+            self._blocks.add_block(block)
+        else:
+            self._add_cells(column.split("\0") for column in block.columns)
+
+    def _add_cells(self, columns: Iterable[Sequence[Any]]) -> None:
+        self._grid.add(list(map(self._grid.rules.blank, self._labels, itertools.count(), columns)))
 
     def add(self, batch: list[Row], is_last: bool) -> bool:
         """Gives whether more rows are wanted."""
@@ -185,12 +259,11 @@ class _Body:
         self._count += len(fitted)
         for start, end in itertools.pairwise(cuts):
             if part := fitted[start:end]:
-                cells = zip(*part, strict=True)
-                self._grid.add(list(map(self._grid.rules.blank, self._labels, itertools.count(), cells)))
+                self._add_cells(zip(*part, strict=True))
         return self._room != 0
 
     def _notes(self, batch: list[Row]) -> int:
-        return footers.count_notes(self._labels, [self._grid.texts(row) for row in batch[-_TAIL_ROWS:]])
+        return footers.count_notes(self._labels, [self._grid.texts(row) for row in batch[-_NOTE_ROWS:]])
 
     def _are_regular(self, rows: list[Row]) -> bool:
         """True of nearly every batch of delimited text, and quick to tell."""

@@ -70,6 +70,8 @@ def _length(table: Table) -> int:
     if not table.columns:
         return table.length or 0
     first = table.columns[0]
+    if isinstance(first, TextColumn):
+        return sum(first.counts)
     return len(first.array) if isinstance(first, ArrowColumn) else sum(1 for _ in first.as_written())
 
 
@@ -269,11 +271,9 @@ def _values(column: Column, is_text: bool, as_written: bool) -> Iterable[Any]:
 def _clean_text(name: Any, values: Iterable[Any], kind: Kind) -> Column:
     """The column as one file would have it, with numbers written plainly."""
     column = TextColumn(name, Rules())
-    batches = [
-        [None if each is None else str(each) for each in batch] for batch in batched(values, _BATCH_ROWS)
-    ]
-    column.batches += [
-        batch if None in batch or kind.type is str else "\0".join(filter(None, batch)) for batch in batches
-    ]
-    column.settle(kind._replace(missing=frozenset({GAP} if any(None in batch for batch in batches) else ())))
+    has_gaps = False
+    for batch in batched(values, _BATCH_ROWS):
+        column.store([None if each is None else str(each) for each in batch])
+        has_gaps = has_gaps or any(each is None for each in batch)
+    column.settle(kind._replace(missing=frozenset({GAP} if has_gaps else ())))
     return column

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from sluis.formats.parquet import ArrowColumn
-from sluis.frames import stored_arrays
+from sluis.frames import stored_arrays, text_arrays
 from sluis.tables.columns import Column, Table, TextColumn, as_text
 from sluis.tables.decoding import library
 from sluis.tables.table import UNDECODABLE, StoredColumn
@@ -27,11 +27,8 @@ def _array(pa: Any, column: Column) -> Any:
         return column.array
     if isinstance(column, StoredColumn) and (stored := stored_arrays.convert(pa, column)) is not None:
         return stored
-    if isinstance(column, TextColumn) and not (column.kind.type is float and _needs_decimals(column)):
-        kind = pa.type_for_alias(_NAMES[column.kind.type or str] if column.batches else "string")
-        return pa.chunked_array(
-            [pa.array(list(column.convert(each, False)), kind) for each in column.batches], kind
-        )
+    if isinstance(column, TextColumn) and (delimited := text_arrays.convert(pa, column)) is not None:
+        return delimited
     values = list(column.values())
     types = set(map(type, values)) - {type(None)}
     if not types:
@@ -54,14 +51,3 @@ def _array(pa: Any, column: Column) -> Any:
         return pa.array(texts, pa.string())
     except UnicodeEncodeError:
         return pa.array([text and text.encode(errors=UNDECODABLE) for text in texts], pa.binary())
-
-
-def _needs_decimals(column: TextColumn) -> bool:
-    """A float stands for a number if it prints as that number, or as a float's 17 digits."""
-    if not column.kind.is_long:
-        return False
-    numbers = (value for value in column.values(exact=True) if value is not None and value.is_finite())
-    return any(
-        value not in (Decimal(repr(real := float(value))), *(Decimal(f"{real:.{n}e}") for n in (16, 18)))
-        for value in numbers
-    )

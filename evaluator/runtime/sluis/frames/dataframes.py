@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import functools
 from decimal import Decimal
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from sluis.formats.parquet import ArrowColumn
-from sluis.frames import stored_series
-from sluis.frames.dtypes import LARGEST_EXACT_FLOAT, texts, with_gaps
+from sluis.frames import stored_series, text_arrays
+from sluis.frames.dtypes import LARGEST_EXACT_FLOAT, TEXT_DTYPE, texts, with_gaps
 from sluis.tables.columns import Column, TextColumn
 from sluis.tables.table import StoredColumn
 
@@ -76,21 +77,39 @@ def _numbers(values: list[Any], types: set[type], exact: bool) -> Any:
 
 
 def _delimited(column: TextColumn, exact: bool) -> Any:
-    """A batch at a time, and with NaN for a missing cell, as read_csv has."""
+    """With NaN for a missing cell, as read_csv has."""
     kind = column.kind
     if not column.batches or exact and kind.type in (float, bool):
         return None
-    if kind.type is int and (exact or not kind.missing or kind.is_long):
-        return np.fromiter(column.values(), np.int64) if not kind.missing else None
-    if kind.type in (int, float, None):
-        return np.concatenate(
-            [np.array(column.convert(batch, False), np.float64) for batch in column.batches]
-        )
-    cells = np.fromiter(column.values(), object)
+    if kind.type in (int, float):
+        return _delimited_numbers(column, exact)
+    if kind.type is None:
+        return np.full(sum(column.counts), np.nan)
+    if kind.type is str and getattr(TEXT_DTYPE, "storage", None) == "pyarrow":
+        import pyarrow as pa
+
+        with contextlib.suppress(UnicodeEncodeError):
+            array = text_arrays.texts(pa, column)
+            return pd.array(array.combine_chunks() if array.num_chunks > 1 else array, TEXT_DTYPE, copy=False)
     if kind.type is bool and not kind.missing:
-        return cells.astype(bool)
+        return np.fromiter(column.values(), bool, sum(column.counts))
+    cells = np.fromiter(column.values(), object, sum(column.counts))
     cells[pd.isna(cells)] = np.nan
     return texts(cells) if kind.type is str else pd.Series(cells, dtype=object)
+
+
+def _delimited_numbers(column: TextColumn, exact: bool) -> Any:
+    kind = column.kind
+    if not (array := column.numbers(functools.partial(np.empty, dtype=np.uint8))):
+        return None
+    validity, values = array.buffers
+    if kind.type is float or not kind.missing:
+        return values.view(np.float64 if kind.type is float else np.int64)
+    missing = np.unpackbits(validity, count=array.length, bitorder="little") == 0
+    if exact or kind.is_long:
+        return with_gaps(values.view(np.int64), missing, exact)
+    # Also for a chunk that has no gap, since every chunk has the same types.
+    return np.where(missing, np.nan, values.view(np.int64))
 
 
 def _arrow(array: Any, exact: bool) -> Any:

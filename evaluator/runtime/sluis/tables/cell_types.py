@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from sluis.tables import numerals
+from sluis.tables.cells import count_shapes
 from sluis.tables.numerals import Numeral
 
 MARKERS = frozenset(("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None"))
@@ -71,32 +72,41 @@ class Kind(NamedTuple):
     rewrite: Callable[[str], str] = str
     is_long: bool = False
 
+    def rewritten_missing(self) -> set[str]:
+        return set(map(self.rewrite, self.missing))
+
 
 class Tally:
     """The shapes that one column has shown."""
 
-    def __init__(self, rules: Rules, numbers: int = 0) -> None:
+    def __init__(self, rules: Rules, numbers: int = 0, sample: int = 1536) -> None:
+        """`numbers` counts the cells that aren't text. After `sample` cells, words can end the tally."""
         self.rules, self.numbers = rules, numbers
         self.shapes: Counter[str] = Counter()
         self.is_text = self.has_huge_integers = False
-        self._batches = 0
+        self._count, self._checkpoint = 0, sample
         odd = {rules.thousands: " ", rules.decimal: "."}
         self._respelling = {ord(mark): usual for mark, usual in odd.items() if mark and mark not in ".,"}
 
-    def add(self, cells: str) -> None:
-        """`cells` are joined by NULs."""
-        if self.is_text:
-            return
-        shapes = numerals.shapes(cells.translate(self._respelling) if self._respelling else cells)
-        self.shapes.update(shapes.split("\0"))
-        if "9" * 17 in shapes:
-            digits = re.findall(r"(?<![0-9.,])-?[0-9]{19,}", cells)
-            self.has_huge_integers |= any(len(each) > 20 or int(each) not in INT64 for each in digits)
-        self._batches += 1
+    def add(self, cells: str, count: int) -> None:
+        """The `count` cells are joined by NULs."""
         # Ever less often, and not for a short file. Once a column is text, its other cells cost nothing.
-        if self._batches > 3 and self._batches.bit_count() == 1:
+        while not self.is_text and count >= (room := self._checkpoint - self._count):
+            rest = cells.split("\0", room)[-1] if count > room else None
+            self._count_shapes(cells if rest is None else cells[: -len(rest) - 1], room)
             has_words = any(word.strip() not in self.rules.booleans for word in self._sorted()[1])
             self.is_text = has_words and not self._is_mostly_numbers()
+            cells, count, self._checkpoint = rest or "", count - room, 2 * self._checkpoint
+        if count and not self.is_text:
+            self._count_shapes(cells, count)
+
+    def _count_shapes(self, cells: str, count: int) -> None:
+        shapes = count_shapes(cells.translate(self._respelling) if self._respelling else cells, count)
+        self.shapes.update(shapes)
+        self._count += count
+        if any("9" * 17 in shape and re.search("[09]{19}", shape) for shape in shapes):
+            digits = re.findall(r"(?<![0-9.,])-?[0-9]{19,}", cells)
+            self.has_huge_integers |= any(len(each) > 20 or int(each) not in INT64 for each in digits)
 
     def _sorted(self) -> tuple[dict[str, Numeral], list[str], frozenset[str]]:
         """The numbers, the words, and the cells that are missing."""
@@ -281,9 +291,10 @@ def convert(kind: Kind, rules: Rules, joined: str, exact: bool) -> list[Any]:
     """The values of cells that are joined by NULs, in a column that isn't text."""
     cells = kind.rewrite(joined).split("\0")
     if kind.type in (bool, None):
-        return [rules.booleans.get(cell.strip()) for cell in cells]
+        truths = {cell: rules.booleans.get(cell.strip()) for cell in set(cells)}
+        return list(map(truths.get, cells))
     number: Callable[[str], Any] = int if kind.type is int else Decimal if exact else float
     if not kind.missing:
         return list(map(number, cells))
-    missing = set(map(kind.rewrite, kind.missing))
+    missing = kind.rewritten_missing()
     return [None if cell in missing else number(cell) for cell in cells]

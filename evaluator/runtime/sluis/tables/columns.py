@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sluis.tables import cell_types, numerals
+from sluis.tables import cells as joined_cells
 from sluis.tables.cell_types import GAP, Doubt, Kind, Rules, Tally
 from sluis.tables.decoding import warn
 
@@ -76,25 +77,35 @@ class TextColumn(Column):
         super().__init__(name)
         self.tally, self.kind = Tally(rules), Kind(None, frozenset())
         self.batches: list[str | Sequence[str | None]] = []
+        self.counts: list[int] = []
 
-    def add(self, cells: Sequence[Any]) -> None:
-        """None is a cell that a short row lacks."""
+    def store(self, cells: Sequence[Any]) -> None:
+        """Adds cells without a tally. None is a cell that a short row lacks."""
         try:
             joined = "\0".join(cells)
             self.batches.append(joined if joined.count("\0") == len(cells) - 1 else cells)
         except TypeError:
             self.batches.append(cells)
-        self.tally.add(_joined(self.batches[-1]))
+        self.counts.append(len(cells))
+
+    def add(self, cells: Sequence[Any]) -> None:
+        self.store(cells)
+        self.tally.add(_joined(self.batches[-1]), len(cells))
+
+    def add_joined(self, cells: str, count: int) -> None:
+        self.batches.append(cells)
+        self.counts.append(count)
+        self.tally.add(cells, count)
 
     def part(self, cells: list[Any]) -> Column:
         part = TextColumn(self.name, self.tally.rules)
         part.settle(self.kind)
-        part.batches = [cells]
+        part.store(cells)
         return part
 
     def drop_batch(self, at: int) -> None:
         dropped = Tally(self.tally.rules)
-        dropped.add(_joined(self.batches.pop(at)))
+        dropped.add(_joined(self.batches.pop(at)), self.counts.pop(at))
         self.tally.shapes -= dropped.shapes
 
     def settle(self, kind: Kind) -> None:
@@ -119,6 +130,24 @@ class TextColumn(Column):
 
     def types(self) -> set[type]:
         return {self.kind.type} if self.kind.type else set()
+
+    def numbers(self, allocate: joined_cells.Allocator) -> joined_cells.Array | None:
+        """The values of a column of numbers, or None if only values() can read them."""
+        if self.kind.type not in (int, float):
+            return None
+        missing = self.kind.rewritten_missing()
+        return joined_cells.numbers(self.kind.type, self.rewritten(), sum(self.counts), missing, allocate)
+
+    def summary(self) -> joined_cells.Summary | None:
+        if self.kind.type not in (int, float):
+            return None
+        return joined_cells.summarise(
+            zip(self.rewritten(), self.counts, strict=True), self.kind.rewritten_missing()
+        )
+
+    def rewritten(self) -> Iterator[str]:
+        """Each batch of a column of numbers, joined, and written as Python writes them."""
+        return map(self.kind.rewrite, map(_joined, self.batches))
 
 
 def _joined(batch: str | Sequence[str | None]) -> str:
@@ -147,9 +176,9 @@ def settle_values(names: Sequence[Any], lists: Sequence[list[Any]], rules: Rules
     tallies = []
     for cells in lists:
         types = list(map(type, cells))
-        tallies.append(tally := Tally(rules or Rules(), numbers=types.count(int) + types.count(float)))
+        tallies.append(tally := Tally(rules or Rules(), types.count(int) + types.count(float), sample=8192))
         for texts in batched((cell for cell in cells if type(cell) is str) if str in types else (), 2048):
-            tally.add(_joined(texts))
+            tally.add(_joined(texts), len(texts))
     kinds = cell_types.decide(tallies)
     columns = list(map(functools.partial(_settled, converts=bool(rules)), names, lists, tallies, kinds))
     for column, cells, tally in zip(columns, lists, tallies, strict=True):

@@ -3,6 +3,7 @@
 import codecs
 import importlib
 import io
+import math
 import warnings
 from collections.abc import Callable
 from typing import IO, Any
@@ -44,7 +45,7 @@ def library(module: str, package: str, task: str) -> Any:
         raise InputError(f"{task} needs the package {package}, which this evaluator lacks.") from None
 
 
-def find_encoding(name: str, opener: Opener, declared: str | None, lines: float = float("inf")) -> str:
+def find_encoding(name: str, opener: Opener, declared: str | None, lines: float = math.inf) -> str:
     """What the source declared, unless a byte order mark overrules it; else what the first `lines` are in."""
     if declared and not _sample(opener, 0).startswith(_MARKS):
         try:
@@ -72,7 +73,7 @@ def _sample(opener: Opener, lines: float) -> bytes:
     """The first block and those that aren't ASCII, since the library would hold three copies of a file."""
     with opener() as file:
         sample = block = file.read(_BLOCK_BYTES)
-        while (lines := lines - block.count(b"\n")) > 0 or not block[-1:].isascii():
+        while lines == math.inf or (lines := lines - block.count(b"\n")) > 0 or not block[-1:].isascii():
             if len(sample) > _SAMPLE_BYTES and block[-1:].isascii() or not (block := file.read(_BLOCK_BYTES)):
                 break
             sample += b"" if block.isascii() else block

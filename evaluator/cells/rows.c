@@ -1,0 +1,152 @@
+/* Splits rows as Python's csv module does. A row that needs any judgement is left to that module. */
+#include "evaluator/cells/cells.h"
+#include "evaluator/cells/words.h"
+
+/* Set in a span's length if the cell has doubled quotation marks. */
+static const uint32_t ESCAPED = UINT32_C(1) << 31;
+
+/* The line breaks within a row's quoted cells. */
+struct inner_breaks {
+    bool has_any;
+    size_t line_feeds;
+};
+
+/* The next `wanted` byte, line break or NUL. */
+static inline const char *find_stop(const char *at, char wanted)
+{
+    for (;;) {
+        uint64_t word = word_at(at);
+        uint64_t marks = word_mark_equal(word, wanted) | word_mark_below(word, '\r' + 1);
+        if (!marks) {
+            at += sizeof word;
+            continue;
+        }
+        at += word_first_mark(marks);
+        if (*at == wanted || *at == '\n' || *at == '\r' || *at == '\0')
+            return at;
+        at++;
+    }
+}
+
+/* The quotation mark that closes a cell, or NULL. */
+static const char *find_closing_quote(const char *at, bool *is_escaped, struct inner_breaks *breaks)
+{
+    for (;; at++) {
+        at = find_stop(at, '"');
+        if (*at == '\0')
+            return NULL;
+        if (*at != '"') {
+            breaks->has_any = true;
+            breaks->line_feeds += *at == '\n' && at[1] != '"';
+        } else if (at[1] == '"') {
+            *is_escaped = true;
+            at++;
+        } else {
+            return at;
+        }
+    }
+}
+
+/* Rows between stray quotation marks have a whole row's separators on each of their lines. */
+static bool may_hold_rows(const struct cells_dialect *dialect, const char *start, const char *end,
+                          size_t line_feeds)
+{
+    size_t separators = 0;
+    for (const char *at = start; at < end; at++)
+        separators += *at == dialect->separator;
+    return separators >= (line_feeds + 1) * (dialect->width - 1);
+}
+
+/* Returns the start of the next row, or NULL. */
+static const char *split_row(const struct cells_dialect *dialect, const char *text, const char *start,
+                             struct cells_span *row)
+{
+    const char separator = dialect->separator, *at = start;
+    struct inner_breaks breaks = {0};
+    for (size_t left = dialect->width; left-- > 0; at++) {
+        while (dialect->skips_spaces && *at == ' ')
+            at++;
+        bool is_quoted = *at == '"' && dialect->has_quotes, is_escaped = false;
+        const char *cell = at + is_quoted;
+        at = is_quoted ? find_closing_quote(cell, &is_escaped, &breaks) : find_stop(cell, separator);
+        if (!at)
+            return NULL;
+        *row++ = (struct cells_span){(uint32_t)(cell - text), (uint32_t)(at - cell) | is_escaped * ESCAPED};
+        at += is_quoted;
+        if (left ? *at != separator : *at != '\n' && *at != '\r')
+            return NULL;
+    }
+    if (breaks.has_any && may_hold_rows(dialect, start, at, breaks.line_feeds))
+        return NULL;
+    return at + (at[-1] == '\r' && *at == '\n');
+}
+
+/* Whether the byte starts a character that is surely no space. Unicode's spaces start with the four others.
+ */
+static bool starts_ink(uint8_t byte)
+{
+    return byte < 0x80 ? byte > ' ' : byte > 0xc2 && (byte < 0xe1 || byte > 0xe3);
+}
+
+static bool may_be_blank(const char *text, const struct cells_span *row, size_t width)
+{
+    for (size_t column = 0; column < width; column++)
+        for (size_t i = 0; i < (row[column].len & ~ESCAPED); i++)
+            if (starts_ink((uint8_t)text[row[column].start + i]))
+                return false;
+    return true;
+}
+
+static bool may_be_header(const struct cells_dialect *dialect, const char *text, const struct cells_span *row)
+{
+    const char *name = dialect->header;
+    for (size_t column = 0; column < dialect->width; column++) {
+        const char *cell = text + row[column].start;
+        size_t same = 0, len = row[column].len & ~ESCAPED;
+        while (same < len && cell[same] == name[same])
+            same++;
+        bool may_match = row[column].len & ESCAPED ? strchr(name, '"') != NULL : same == len && !name[len];
+        if (!may_match)
+            return false;
+        name += strlen(name) + 1;
+    }
+    return true;
+}
+
+static char *copy_cell(char *out, const char *text, struct cells_span span)
+{
+    const char *cell = text + span.start;
+    if (span.len <= CELLS_PADDING / 2) {
+        memcpy(out, cell, CELLS_PADDING / 2);
+        out += span.len;
+    } else if (!(span.len & ESCAPED)) {
+        out = mempcpy(out, cell, span.len);
+    } else {
+        for (const char *end = cell + (span.len & ~ESCAPED); cell < end; cell += 1 + (*cell == '"'))
+            *out++ = *cell;
+    }
+    *out = '\0';
+    return out + 1;
+}
+
+size_t cells_split_rows(const struct cells_dialect *dialect, const char *text, size_t *at,
+                        struct cells_span *spans, size_t span_count, char *columns, size_t *ends)
+{
+    const size_t width = dialect->width;
+    const char *start = text + *at;
+    size_t rows = 0, used = 0;
+    for (; used + width <= span_count; rows++, used += width) {
+        const char *next = split_row(dialect, text, start, spans + used);
+        if (!next || may_be_blank(text, spans + used, width) || may_be_header(dialect, text, spans + used))
+            break;
+        start = next;
+    }
+    char *out = columns;
+    for (size_t column = 0; column < width; column++) {
+        for (size_t i = column; i < used; i += width)
+            out = copy_cell(out, text, spans[i]);
+        ends[column] = (size_t)(out - columns);
+    }
+    *at = (size_t)(start - text);
+    return rows;
+}
