@@ -17,7 +17,8 @@ static int take_evaluator(struct gateway *gateway, const struct run *run, struct
 {
     const struct job_outline job = {run->request.code, run->request.code_len,
                                     run->request.language == LANGUAGE_PYTHON,
-                                    run->request.input_count > 0 || run->request.may_fetch.count > 0};
+                                    run->request.input_count > 0 || run->request.may_fetch.count > 0,
+                                    run->request.language == LANGUAGE_DUCKDB};
     return backend_take(gateway->shared->backend, run->key, &job, run->standing, out, problem);
 }
 

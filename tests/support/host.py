@@ -50,13 +50,14 @@ def named(gateway, name):
 
 
 def template_of(gateway, option=None):
-    """The usual template, or the one that was started with `--light` or `--charts`."""
+    """The usual template, or the one that was started with `--light`, `--charts` or `--duckdb`."""
     launchers = (pid for pid in children(gateway.process.pid) if name_of(pid) == "sluis-evaluator")
     (template,) = (
         pid
         for launcher in launchers
         for pid in children(launcher)
-        if {"--light", "--charts"} & set(_read(f"/proc/{pid}/cmdline").split("\0")) == {option} - {None}
+        if {"--light", "--charts", "--duckdb"} & set(_read(f"/proc/{pid}/cmdline").split("\0"))
+        == {option} - {None}
     )
     return template
 

@@ -16,6 +16,7 @@ enum template_kind {
     TEMPLATE_USUAL,  /* has imported `preload` */
     TEMPLATE_LIGHT,  /* has only a few standard modules, and so is quicker to fork and to tear down */
     TEMPLATE_CHARTS, /* has also imported pyplot */
+    TEMPLATE_DUCKDB, /* has also imported DuckDB */
     TEMPLATE_KINDS
 };
 
@@ -23,7 +24,7 @@ enum template_kind {
 struct job_outline {
     const char *code;
     size_t code_len;
-    bool is_python, has_inputs;
+    bool is_python, has_inputs, is_duckdb;
 };
 
 /* What is fixed when an evaluator is made. */

@@ -86,6 +86,8 @@ static bool imports_only_light_modules(const struct job_outline *job)
 
 enum template_kind choose_template_for(const struct job_outline *job, const struct text_list *preload)
 {
+    if (job->is_duckdb)
+        return TEMPLATE_DUCKDB;
     if (!job->is_python)
         return job->has_inputs ? TEMPLATE_USUAL : TEMPLATE_LIGHT;
     if (job->code_len > MOST_CODE_BYTES)

@@ -54,6 +54,8 @@ static int build_command(struct buf *argv, const char *launcher, const struct vi
 {
     const char *const python[] = {"--", view->python, "-s", "-B",
                                   "-X", "utf8",       "-m", "sluis.process.template"};
+    static const char *const options[TEMPLATE_KINDS] = {
+        [TEMPLATE_LIGHT] = "--light", [TEMPLATE_CHARTS] = "--charts", [TEMPLATE_DUCKDB] = "--duckdb"};
     enum template_kind kind = template->kind;
     add_argument(argv, launcher);
     if (template->private_root)
@@ -62,7 +64,7 @@ static int build_command(struct buf *argv, const char *launcher, const struct vi
         add_view(argv, view);
     buf_append(argv, python, sizeof python);
     if (kind != TEMPLATE_USUAL)
-        add_argument(argv, kind == TEMPLATE_LIGHT ? "--light" : "--charts");
+        add_argument(argv, options[kind]);
     for (size_t i = 0; kind == TEMPLATE_LIGHT && choice_light_modules[i]; i++) {
         add_argument(argv, "--preload");
         add_argument(argv, choice_light_modules[i]);

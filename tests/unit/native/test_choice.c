@@ -38,6 +38,12 @@ TEST(drawing_takes_the_charts_template_unless_it_configures_matplotlib)
     expect(TEMPLATE_USUAL, "os.environ['MPLBACKEND'] = 'svg'\nimport matplotlib");
 }
 
+TEST(the_language_duckdb_has_its_own_template)
+{
+    struct job_outline job = {"x", 1, .is_duckdb = true};
+    assert_int_equal(choose_template_for(&job, &preload), TEMPLATE_DUCKDB);
+}
+
 TEST(inputs_may_need_pandas_in_any_language)
 {
     for (int is_python = 0; is_python < 2; is_python++) {
@@ -74,6 +80,7 @@ int main(void)
         cmocka_unit_test(code_with_only_light_imports_is_light),
         cmocka_unit_test(any_other_import_takes_the_usual_template),
         cmocka_unit_test(drawing_takes_the_charts_template_unless_it_configures_matplotlib),
+        cmocka_unit_test(the_language_duckdb_has_its_own_template),
         cmocka_unit_test(inputs_may_need_pandas_in_any_language),
         cmocka_unit_test(no_byte_past_the_code_is_read)};
     return cmocka_run_group_tests(tests, NULL, NULL);

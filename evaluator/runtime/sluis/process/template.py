@@ -21,12 +21,15 @@ from sluis.python import script
 
 _MAX_INFO_BYTES = 60000
 _THREAD_EXIT_SECONDS = 1
+# DuckDB imports pyarrow.dataset to read an Arrow table. A connection has threads, so each job opens its own.
+_DUCKDB_MODULES = ["duckdb", "pyarrow.dataset", "sluis.languages.duckdb"]
 
 
 def main() -> NoReturn:
     options = parse_arguments(sys.argv[1:])
     preloaded = prepare(options)
-    info = describe(preloaded, {} if options.light or options.charts else packages.installed())
+    is_usual = not (options.light or options.charts or options.duckdb)
+    info = describe(preloaded, packages.installed() if is_usual else {})
     if preloaded and not options.one_run and not options.light:
         fonts.start_building_cache()
     job = Job(Channel(layout.CHANNEL_FD))
@@ -61,6 +64,7 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--one-run", action="store_true", help="skip what pays off only over many jobs")
     parser.add_argument("--light", action="store_true", help="for jobs that import only the standard library")
     parser.add_argument("--charts", action="store_true", help="for jobs that draw")
+    parser.add_argument("--duckdb", action="store_true", help="for the language duckdb")
     parser.add_argument("--preload", action="append", default=[], metavar="MODULE")
     parser.add_argument("--preload-if-installed", action="append", default=[], metavar="MODULE")
     return parser.parse_args(arguments)
@@ -72,9 +76,8 @@ def prepare(options: argparse.Namespace) -> list[str]:
     if sys.path[0] == os.getcwd():
         del sys.path[0]
     environment.prepare_interpreter()
-    preloaded = _preload(
-        options.preload, options.preload_if_installed + ["matplotlib.pyplot"] * options.charts
-    )
+    own = ["matplotlib.pyplot"] * options.charts + _DUCKDB_MODULES * options.duckdb
+    preloaded = _preload(options.preload, options.preload_if_installed + own)
     _wait_for_threads()
     if not options.one_run:
         list(rehearsal.stages())
