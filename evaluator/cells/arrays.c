@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "evaluator/cells/cells.h"
-#include "evaluator/cells/words.h"
+#include "evaluator/cells/stops.h"
 
 /* As many as a uint64_t always holds. */
 enum {
@@ -136,19 +136,6 @@ int cells_append_reals(struct cells_array *array, const char *cells, size_t len)
     return 0;
 }
 
-/* Returns the cell's length. It may write a word past it. */
-static size_t copy_text(char *out, const char *cell, size_t readable)
-{
-    size_t at = 0;
-    for (; at + sizeof(uint64_t) <= readable; at += sizeof(uint64_t)) {
-        uint64_t word = word_at(cell + at), ends = word_mark_equal(word, '\0');
-        memcpy(out + at, &word, sizeof word);
-        if (ends)
-            return at + word_first_mark(ends);
-    }
-    return (size_t)(stpcpy(out + at, cell + at) - out);
-}
-
 int cells_append_text(struct cells_array *array, const char *cells, size_t len)
 {
     bool starts_missing[UINT8_MAX + 1] = {0};
@@ -160,10 +147,15 @@ int cells_append_text(struct cells_array *array, const char *cells, size_t len)
     if (index == 0)
         offsets[0] = 0;
     int64_t offset = offsets[index];
+    struct stops ends = stops_at_nuls(cells, len);
     for (size_t at = 0; at < len; offsets[++index] = offset) {
         if (index == array->capacity)
             return -ENOSPC;
-        size_t size = copy_text(text + offset, cells + at, len - at);
+        size_t size = (size_t)(stops_next(&ends) - cells) - at;
+        if (size <= sizeof(bytes16) && at + sizeof(bytes16) <= len)
+            memcpy(text + offset, cells + at, sizeof(bytes16));
+        else
+            memcpy(text + offset, cells + at, size);
         if (!starts_missing[(uint8_t)cells[at]] || !take_missing(array, index, cells + at))
             offset += (int64_t)size;
         at += size + 1;

@@ -31,11 +31,11 @@ struct cells_span {
  * A row is regular if it is well formed, has `width` cells, ends with a line break, and surely is neither
  * blank, nor the header again, nor several rows between two stray quotation marks.
  *
- * `text` is shorter than 2 GB, and ends with CELLS_PADDING NULs. `spans` is scratch space, and
- * limits the number of cells. `columns` is as long as `text`, and gets the joined cells of one column after
+ * `text` has `len` bytes, under 2 GB, which end with CELLS_PADDING NULs. `spans` is scratch space, and
+ * limits the number of cells. `columns` has `len` - *at bytes, and gets the joined cells of one column after
  * another. `ends` gets the offset at which each column ends. */
-CELLS_EXPORT size_t cells_split_rows(const struct cells_dialect *dialect, const char *text, size_t *at,
-                                     struct cells_span *spans, size_t span_count, char *columns,
+CELLS_EXPORT size_t cells_split_rows(const struct cells_dialect *dialect, const char *text, size_t len,
+                                     size_t *at, struct cells_span *spans, size_t span_count, char *columns,
                                      size_t *ends);
 
 struct cells_shape {

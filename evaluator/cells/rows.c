@@ -1,6 +1,6 @@
 /* Splits rows as Python's csv module does. A row that needs any judgement is left to that module. */
 #include "evaluator/cells/cells.h"
-#include "evaluator/cells/words.h"
+#include "evaluator/cells/stops.h"
 
 /* Set in a span's length if the cell has doubled quotation marks. */
 static const uint32_t ESCAPED = UINT32_C(1) << 31;
@@ -11,38 +11,34 @@ struct inner_breaks {
     size_t line_feeds;
 };
 
-/* The next `wanted` byte, line break or NUL. */
-static inline const char *find_stop(const char *at, char wanted)
+/* The next separator, line break or NUL. */
+static inline const char *find_cell_end(struct stops *stops, char separator)
 {
     for (;;) {
-        uint64_t word = word_at(at);
-        uint64_t marks = word_mark_equal(word, wanted) | word_mark_below(word, '\r' + 1);
-        if (!marks) {
-            at += sizeof word;
-            continue;
-        }
-        at += word_first_mark(marks);
-        if (*at == wanted || *at == '\n' || *at == '\r' || *at == '\0')
+        const char *at = stops_next(stops);
+        if (*at == separator || *at == '\n' || *at == '\r' || *at == '\0')
             return at;
-        at++;
     }
 }
 
-/* The quotation mark that closes a cell, or NULL. */
-static const char *find_closing_quote(const char *at, bool *is_escaped, struct inner_breaks *breaks)
+/* The quotation mark that closes the cell whose opening one is the next stop, or NULL. */
+static inline const char *find_closing_quote(struct stops *stops, uint32_t *flags,
+                                             struct inner_breaks *breaks)
 {
-    for (;; at++) {
-        at = find_stop(at, '"');
-        if (*at == '\0')
-            return NULL;
-        if (*at != '"') {
-            breaks->has_any = true;
-            breaks->line_feeds += *at == '\n' && at[1] != '"';
-        } else if (at[1] == '"') {
-            *is_escaped = true;
-            at++;
-        } else {
+    stops_next(stops);
+    for (;;) {
+        const char *at = stops_next(stops);
+        if (*at == '"' && at[1] != '"')
             return at;
+        if (*at == '"') {
+            *flags = ESCAPED;
+            stops_next(stops);
+        } else if (*at == '\n' || *at == '\r') {
+            breaks->has_any = true;
+            /* A break that ends the row's last cell starts no line. */
+            breaks->line_feeds += *at == '\n' && at[1] != '"';
+        } else if (*at == '\0') {
+            return NULL;
         }
     }
 }
@@ -59,26 +55,29 @@ static bool may_hold_rows(const struct cells_dialect *dialect, const char *start
 
 /* Returns the start of the next row, or NULL. */
 static const char *split_row(const struct cells_dialect *dialect, const char *text, const char *start,
-                             struct cells_span *row)
+                             struct stops *stops, struct cells_span *row)
 {
     const char separator = dialect->separator, *at = start;
     struct inner_breaks breaks = {0};
     for (size_t left = dialect->width; left-- > 0; at++) {
         while (dialect->skips_spaces && *at == ' ')
             at++;
-        bool is_quoted = *at == '"' && dialect->has_quotes, is_escaped = false;
+        bool is_quoted = *at == '"' && dialect->has_quotes;
+        uint32_t flags = 0;
         const char *cell = at + is_quoted;
-        at = is_quoted ? find_closing_quote(cell, &is_escaped, &breaks) : find_stop(cell, separator);
+        at = is_quoted ? find_closing_quote(stops, &flags, &breaks) : find_cell_end(stops, separator);
         if (!at)
             return NULL;
-        *row++ = (struct cells_span){(uint32_t)(cell - text), (uint32_t)(at - cell) | is_escaped * ESCAPED};
+        *row++ = (struct cells_span){(uint32_t)(cell - text), (uint32_t)(at - cell) | flags};
         at += is_quoted;
         if (left ? *at != separator : *at != '\n' && *at != '\r')
             return NULL;
+        if (is_quoted)
+            stops_next(stops);
     }
     if (breaks.has_any && may_hold_rows(dialect, start, at, breaks.line_feeds))
         return NULL;
-    return at + (at[-1] == '\r' && *at == '\n');
+    return at[-1] == '\r' && *at == '\n' ? stops_next(stops) + 1 : at;
 }
 
 /* Whether the byte starts a character that is surely no space. Unicode's spaces start with the four others.
@@ -129,14 +128,15 @@ static char *copy_cell(char *out, const char *text, struct cells_span span)
     return out + 1;
 }
 
-size_t cells_split_rows(const struct cells_dialect *dialect, const char *text, size_t *at,
+size_t cells_split_rows(const struct cells_dialect *dialect, const char *text, size_t len, size_t *at,
                         struct cells_span *spans, size_t span_count, char *columns, size_t *ends)
 {
     const size_t width = dialect->width;
     const char *start = text + *at;
+    struct stops stops = {start, len - *at, '\r' + 1, {(uint8_t)dialect->separator, '"'}, 0, 0};
     size_t rows = 0, used = 0;
     for (; used + width <= span_count; rows++, used += width) {
-        const char *next = split_row(dialect, text, start, spans + used);
+        const char *next = split_row(dialect, text, start, &stops, spans + used);
         if (!next || may_be_blank(text, spans + used, width) || may_be_header(dialect, text, spans + used))
             break;
         start = next;

@@ -121,8 +121,8 @@ def outcomes(source, options):
 
 
 def without_c(patch):
-    def count_shapes(joined, _):
-        return collections.Counter(numerals.shapes(joined).split("\0"))
+    def count_shapes(packed, _):
+        return collections.Counter(numerals.shapes(cells.unpack(packed)).split("\0"))
 
     def texts(pa, column):
         return pa.chunked_array([list(column.values())], pa.large_string())
@@ -181,9 +181,17 @@ def test_a_long_file_keeps_its_rows_and_loses_its_total(make_input):
         make_input("\n".join([*lines, '"a"b;1;2', *lines[1:2000]])).df()
 
 
+def test_a_long_file_keeps_bytes_that_are_not_text(make_input):
+    source = make_input(b"name,n\n" + b"a,1\n" * 5000 + b"\xff,2\n" + b"a,1\n" * 5000)
+    frame = source.df(encoding_errors="surrogateescape")
+    assert (frame.name[5000], frame.n.sum(), len(frame)) == ("\udcff", 10002, 10001)
+
+
 def test_shapes_are_counted_as_python_writes_them():
     rng = random.Random(1)
     for _ in range(300):
         joined = "".join(rng.choices("0000159.,- aé\x01\ud800\0\0", k=rng.randrange(200)))
         expected = collections.Counter(numerals.shapes(joined).split("\0"))
-        assert list(cells.count_shapes(joined, joined.count("\0") + 1).items()) == list(expected.items())
+        assert list(cells.count_shapes(cells.pack(joined), joined.count("\0") + 1).items()) == list(
+            expected.items()
+        )

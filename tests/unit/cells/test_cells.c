@@ -34,7 +34,7 @@ TEST(rows_are_split_up_to_the_first_irregular_one)
         struct cells_span spans[8];
         size_t at = 0, ends[2];
         snprintf(text, sizeof text, "%s%s", regular, irregular[i]);
-        assert_int_equal(cells_split_rows(&dialect, text, &at, spans, 8, columns, ends), 2);
+        assert_int_equal(cells_split_rows(&dialect, text, sizeof text, &at, spans, 8, columns, ends), 2);
         assert_int_equal(at, strlen(regular));
         assert_int_equal(ends[1], sizeof expected);
         assert_memory_equal(columns, expected, sizeof expected);
@@ -52,7 +52,8 @@ TEST(any_text_gives_each_column_one_cell_a_row)
         char *text = calloc(len + CELLS_PADDING, 1), *columns = malloc(len + CELLS_PADDING);
         struct cells_span *spans = malloc(span_count * sizeof *spans);
         fill_randomly(text, len, alphabet, sizeof alphabet, &seed);
-        size_t rows = cells_split_rows(&dialect, text, &at, spans, span_count, columns, ends);
+        size_t rows =
+            cells_split_rows(&dialect, text, len + CELLS_PADDING, &at, spans, span_count, columns, ends);
         assert_in_range(at, rows, len);
         for (size_t column = 0; column < dialect.width; column++)
             assert_int_equal(count_cells(columns, ends[column]), rows * (column + 1));

@@ -97,12 +97,12 @@ class Text:
             size = max(_BLOCK_CHARACTERS, 4 * most_rows * len(header))
             self._splitter.fill(self._file.read(size), self._file.readline())
         block = self._splitter.take_block(most_rows)
-        self._index += len(block)
+        self._index += len(block or ())
         return block
 
     def add_block(self, block: Block) -> None:
         for column, cells in zip(self._columns, block.columns, strict=True):
-            column.add_joined(cells, len(block))
+            column.add_packed(cells, len(block))
 
     def _holds_rows(self, row: list[str]) -> bool:
         """Whether two stray quotation marks have made one row of several."""

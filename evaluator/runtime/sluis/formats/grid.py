@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from sluis.base.names import distinct
 from sluis.formats import footers, headers
 from sluis.tables.cell_types import Rules
-from sluis.tables.cells import Block
+from sluis.tables.cells import Block, unpack
 from sluis.tables.columns import Column, Table
 from sluis.tables.decoding import InputError, warn
 
@@ -228,7 +228,7 @@ class _Body:
         if self._grid.rules.na_values is None:
             self._blocks.add_block(block)
         else:
-            self._add_cells(column.split("\0") for column in block.columns)
+            self._add_cells(unpack(column).split("\0") for column in block.columns)
 
     def _add_cells(self, columns: Iterable[Sequence[Any]]) -> None:
         self._grid.add(list(map(self._grid.rules.blank, self._labels, itertools.count(), columns)))

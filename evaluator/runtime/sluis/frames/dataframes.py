@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import functools
 from decimal import Decimal
 from typing import Any
 
@@ -100,9 +99,9 @@ def _delimited(column: TextColumn, exact: bool) -> Any:
 
 def _delimited_numbers(column: TextColumn, exact: bool) -> Any:
     kind = column.kind
-    if not (array := column.numbers(functools.partial(np.empty, dtype=np.uint8))):
+    if not (array := column.numbers()):
         return None
-    validity, values = array.buffers
+    validity, values = (np.frombuffer(each, np.uint8) for each in array.buffers)
     if kind.type is float or not kind.missing:
         return values.view(np.float64 if kind.type is float else np.int64)
     missing = np.unpackbits(validity, count=array.length, bitorder="little") == 0

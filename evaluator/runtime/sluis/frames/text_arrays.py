@@ -18,7 +18,7 @@ def convert(pa: Any, column: TextColumn) -> Any:
         array = texts(pa, column)
         return array.cast(pa.string()) if array.nbytes < 2**31 else array
     kind = pa.type_for_alias(_TYPE_NAMES.get(column.kind.type, "string") if column.batches else "string")
-    if column.batches and (numbers := column.numbers(pa.allocate_buffer)):
+    if column.batches and (numbers := column.numbers()):
         array = _wrapped(pa, kind, numbers)
     else:
         array = pa.chunked_array([list(column.convert(each, False)) for each in column.batches], kind)
@@ -30,10 +30,10 @@ def texts(pa: Any, column: TextColumn) -> Any:
     """As large_string. It raises UnicodeEncodeError for what wasn't UTF-8."""
     kind, chunks = pa.large_string(), []
     counted = zip(column.batches, column.counts, strict=True)
-    for is_joined, group in itertools.groupby(counted, lambda pair: isinstance(pair[0], str)):
+    for is_packed, group in itertools.groupby(counted, lambda pair: isinstance(pair[0], cells.Packed)):
         batches, counts = zip(*group, strict=True)
-        if is_joined:
-            found = cells.texts(batches, sum(counts), column.kind.missing, pa.allocate_buffer)
+        if is_packed:
+            found = cells.texts(batches, sum(counts), column.kind.missing)
             chunks.append(_wrapped(pa, kind, found))
         else:
             chunks += [pa.array(list(column.convert(batch, False)), kind) for batch in batches]
@@ -41,7 +41,7 @@ def texts(pa: Any, column: TextColumn) -> Any:
 
 
 def _wrapped(pa: Any, kind: Any, array: cells.Array) -> Any:
-    validity, *buffers = array.buffers
+    validity, *buffers = map(pa.py_buffer, array.buffers)
     return pa.Array.from_buffers(
         kind, array.length, [validity if array.null_count else None, *buffers], array.null_count
     )
@@ -53,7 +53,7 @@ def _is_rounded(pa: Any, column: TextColumn, reals: Any) -> bool:
 
     start = 0
     for batch, count in zip(column.rewritten(), column.counts, strict=True):
-        written = _wrapped(pa, pa.large_string(), cells.texts([batch], count, (), pa.allocate_buffer))
+        written = _wrapped(pa, pa.large_string(), cells.texts([batch], count, ()))
         may_round = pc.or_(
             pc.greater(pc.binary_length(written), _SHORT_NUMBER),
             pc.match_substring(pc.ascii_lower(written), "e"),

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from sluis.tables import numerals
-from sluis.tables.cells import count_shapes
+from sluis.tables.cells import Packed, count_shapes, pack, unpack
 from sluis.tables.numerals import Numeral
 
 MARKERS = frozenset(("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None"))
@@ -88,24 +88,25 @@ class Tally:
         odd = {rules.thousands: " ", rules.decimal: "."}
         self._respelling = {ord(mark): usual for mark, usual in odd.items() if mark and mark not in ".,"}
 
-    def add(self, cells: str, count: int) -> None:
-        """The `count` cells are joined by NULs."""
+    def add(self, cells: Packed, count: int) -> None:
         # Ever less often, and not for a short file. Once a column is text, its other cells cost nothing.
         while not self.is_text and count >= (room := self._checkpoint - self._count):
-            rest = cells.split("\0", room)[-1] if count > room else None
-            self._count_shapes(cells if rest is None else cells[: -len(rest) - 1], room)
+            rest = bytes(cells).split(b"\0", room)[-1]
+            self._count_shapes(cells[: len(cells) - len(rest)], room)
             has_words = any(word.strip() not in self.rules.booleans for word in self._sorted()[1])
             self.is_text = has_words and not self._is_mostly_numbers()
-            cells, count, self._checkpoint = rest or "", count - room, 2 * self._checkpoint
+            cells, count, self._checkpoint = rest, count - room, 2 * self._checkpoint
         if count and not self.is_text:
             self._count_shapes(cells, count)
 
-    def _count_shapes(self, cells: str, count: int) -> None:
-        shapes = count_shapes(cells.translate(self._respelling) if self._respelling else cells, count)
+    def _count_shapes(self, cells: Packed, count: int) -> None:
+        shapes = count_shapes(
+            pack(unpack(cells).translate(self._respelling)) if self._respelling else cells, count
+        )
         self.shapes.update(shapes)
         self._count += count
         if any("9" * 17 in shape and re.search("[09]{19}", shape) for shape in shapes):
-            digits = re.findall(r"(?<![0-9.,])-?[0-9]{19,}", cells)
+            digits = re.findall(r"(?<![0-9.,])-?[0-9]{19,}", unpack(cells))
             self.has_huge_integers |= any(len(each) > 20 or int(each) not in INT64 for each in digits)
 
     def _sorted(self) -> tuple[dict[str, Numeral], list[str], frozenset[str]]:

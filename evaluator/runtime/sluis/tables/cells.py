@@ -1,13 +1,16 @@
 """Calls libsluis-cells.so, which has the loops that touch every byte of delimited text.
 
-evaluator/cells/cells.h describes each function. Cells are passed as one string, joined by NULs.
+evaluator/cells/cells.h describes each function.
 """
 
+import contextlib
 import ctypes
 import functools
+import itertools
 import math
+import mmap
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from ctypes import c_bool, c_char, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
@@ -16,12 +19,13 @@ from sluis.base import layout
 _PADDING = 32
 _LONGEST_TEXT = 2**31 - 1
 _SHAPE_FIELDS = 4
+_HUGE_PAGE_BYTES, _LARGEST_BUFFER_BYTES = 2**21, 2**23
 _LINE = re.compile(rb"[^\r\n]*\r?\n?")
 # Text may hold lone surrogates, if the caller has asked for encoding_errors="surrogateescape".
 _LOSSLESS = "surrogatepass"
 
-# Gives that many writable bytes.
-Allocator = Callable[[int], Any]
+# Cells in UTF-8, each of which ends with a NUL.
+Packed = bytes | memoryview
 
 
 class _Dialect(ctypes.Structure):
@@ -42,10 +46,10 @@ class _Array(ctypes.Structure):
 @functools.cache
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(layout.CELLS_LIBRARY)
-    appending = (c_int, c_void_p, c_char_p, c_size_t)
+    appending = (c_int, c_void_p, c_void_p, c_size_t)
     for name, (result, *arguments) in {
-        "split_rows": (c_size_t, c_void_p, c_char_p, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
-        "count_shapes": (c_size_t, c_char_p, c_size_t, c_void_p, c_void_p),
+        "split_rows": (c_size_t, c_void_p, c_char_p, *(c_size_t, c_void_p, c_void_p) * 2),
+        "count_shapes": (c_size_t, c_void_p, c_size_t, c_void_p, c_void_p),
         **{"append_integers": appending, "append_reals": appending, "append_text": appending},
         "summarise": (None, c_void_p, c_void_p, c_size_t),
     }.items():
@@ -54,18 +58,44 @@ def _library() -> ctypes.CDLL:
     return library
 
 
+def _allocate(size: int) -> bytearray | mmap.mmap:
+    """In huge pages, a long column takes a few faults instead of thousands."""
+    if size < _HUGE_PAGE_BYTES:
+        return bytearray(size)
+    try:
+        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    except OSError:
+        raise MemoryError from None
+    with contextlib.suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
+
+
 def _address(buffer: Any) -> int:
     return ctypes.addressof((c_char * 0).from_buffer(buffer))
 
 
-def _terminated(words: Iterable[str]) -> bytes:
-    return "".join(f"{word}\0" for word in words).encode(errors=_LOSSLESS)
+def _as_arguments(cells: Packed) -> tuple[bytes | int, int]:
+    return cells if isinstance(cells, bytes) else _address(cells), len(cells)
+
+
+def pack(joined: str) -> bytes:
+    """Takes cells with a NUL between each two."""
+    return joined.encode(errors=_LOSSLESS) + b"\0"
+
+
+def unpack(cells: Packed) -> str:
+    return str(cells[:-1], "utf-8", _LOSSLESS)
+
+
+def _pack_each(words: Iterable[str]) -> bytes:
+    return b"".join(map(pack, words))
 
 
 class Block:
-    """Rows that all have the table's width, as the joined cells of each column."""
+    """Rows that all have the table's width, as the cells of each column."""
 
-    def __init__(self, columns: list[str], length: int) -> None:
+    def __init__(self, columns: list[Packed], length: int) -> None:
         self.columns, self._length = columns, length
 
     def __len__(self) -> int:
@@ -73,8 +103,8 @@ class Block:
 
     def pop_rows(self, count: int) -> list[list[str]]:
         """Takes off the last `count` rows."""
-        parts = [column.rsplit("\0", count) for column in self.columns]
-        self.columns, self._length = [part[0] for part in parts], self._length - count
+        parts = [unpack(column).rsplit("\0", count) for column in self.columns]
+        self.columns, self._length = [pack(part[0]) for part in parts], self._length - count
         return list(map(list, zip(*(part[-count:] for part in parts), strict=True)))
 
 
@@ -83,31 +113,43 @@ class RowSplitter:
 
     def __init__(self, separator: str, has_quotes: bool, skips_spaces: bool, header: Sequence[str]) -> None:
         self._dialect = _Dialect(
-            separator.encode(), has_quotes, skips_spaces, len(header), _terminated(header)
+            separator.encode(), has_quotes, skips_spaces, len(header), _pack_each(header)
         )
         self._ends = (c_size_t * len(header))()
         self._text, self._at, self._end = b"", c_size_t(), 0
-        self._columns, self._spans = bytearray(), (c_uint64 * 0)()
+        self._spans, self._can_split = (c_uint64 * 0)(), False
+        # Blocks lie one after another in ever larger buffers, of which this is the last one's unused end.
+        self._room, self._allocated = memoryview(b""), 0
 
     def is_empty(self) -> bool:
         return self._at.value == self._end
 
     def fill(self, *texts: str) -> None:
-        self._text = "".join([*texts, "\0" * _PADDING]).encode(errors=_LOSSLESS)
+        text = "".join([*texts, "\0" * _PADDING])
+        try:
+            self._text = text.encode()
+            self._can_split = len(self._text) <= _LONGEST_TEXT
+        except UnicodeEncodeError:
+            self._text, self._can_split = text.encode(errors=_LOSSLESS), False
         self._at.value, self._end = 0, len(self._text) - _PADDING
-        if len(self._columns) < len(self._text):
-            self._columns = bytearray(len(self._text) * 9 // 8)
 
-    def take_block(self, most_rows: int) -> Block:
+    def take_block(self, most_rows: int) -> Block | None:
+        if not self._can_split:
+            return None
         if len(self._spans) < most_rows * len(self._ends):
             self._spans = (c_uint64 * (most_rows * len(self._ends)))()
-        length = self._end < _LONGEST_TEXT and _library().cells_split_rows(
-            *(ctypes.byref(self._dialect), self._text, ctypes.byref(self._at)),
-            *(self._spans, len(self._spans), _address(self._columns), self._ends),
+        if len(self._room) < (needed := len(self._text) - self._at.value):
+            self._room = memoryview(_allocate(max(needed, min(self._allocated, _LARGEST_BUFFER_BYTES))))
+            self._allocated += len(self._room)
+        length = _library().cells_split_rows(
+            *(ctypes.byref(self._dialect), self._text, len(self._text), ctypes.byref(self._at)),
+            *(self._spans, len(self._spans), _address(self._room), self._ends),
         )
-        view, ends = memoryview(self._columns), self._ends[:] if length else []
-        spans = zip([0, *ends], ends, strict=False)
-        return Block([str(view[start : end - 1], "utf-8", _LOSSLESS) for start, end in spans], length)
+        if not length:
+            return None
+        columns: list[Packed] = [self._room[start:end] for start, end in itertools.pairwise([0, *self._ends])]
+        self._room = self._room[self._ends[-1] :]
+        return Block(columns, length)
 
     def take_line(self) -> str:
         start = self._at.value
@@ -115,11 +157,10 @@ class RowSplitter:
         return self._text[start : self._at.value].decode(errors=_LOSSLESS)
 
 
-def count_shapes(cells: str, count: int) -> dict[str, int]:
+def count_shapes(cells: Packed, count: int) -> dict[str, int]:
     """How many of the `count` cells have each shape, in order of appearance."""
-    data = cells.encode(errors=_LOSSLESS)
-    shapes, found = bytearray(len(data) + 1 + _PADDING), (c_size_t * (_SHAPE_FIELDS * count))()
-    end = _SHAPE_FIELDS * _library().cells_count_shapes(data, len(data) + 1, _address(shapes), found)
+    shapes, found = bytearray(len(cells) + _PADDING), (c_size_t * (_SHAPE_FIELDS * count))()
+    end = _SHAPE_FIELDS * _library().cells_count_shapes(*_as_arguments(cells), _address(shapes), found)
     _, last_start, last_size, _ = found[end - _SHAPE_FIELDS : end]
     names = shapes[: last_start + last_size].decode(errors=_LOSSLESS).split("\0")
     return dict(zip(names, found[:end:_SHAPE_FIELDS], strict=True))
@@ -133,37 +174,28 @@ class Array(NamedTuple):
     buffers: list[Any]
 
 
-def numbers(
-    kind: type, batches: Iterable[str], capacity: int, missing: Collection[str], allocate: Allocator
-) -> Array | None:
+def numbers(kind: type, batches: Iterable[Packed], capacity: int, missing: Collection[str]) -> Array | None:
     """As int64 or float64. None if a cell isn't written plainly enough."""
     append = _library().cells_append_integers if kind is int else _library().cells_append_reals
-    encoded = (batch.encode(errors=_LOSSLESS) for batch in batches)
-    return _array(append, encoded, capacity, missing, allocate, [8 * capacity])
+    return _array(append, batches, capacity, missing, [8 * capacity])
 
 
-def texts(batches: Sequence[str], capacity: int, missing: Collection[str], allocate: Allocator) -> Array:
-    size = sum(len(batch if batch.isascii() else batch.encode()) + 1 for batch in batches)
-    sizes = [8 * (capacity + 1), size + _PADDING]
-    array = _array(_library().cells_append_text, map(str.encode, batches), capacity, missing, allocate, sizes)
+def texts(batches: Sequence[Packed], capacity: int, missing: Collection[str]) -> Array:
+    sizes = [8 * (capacity + 1), sum(map(len, batches)) + _PADDING]
+    array = _array(_library().cells_append_text, batches, capacity, missing, sizes)
     assert array
     return array
 
 
 def _array(
-    append: Any,
-    batches: Iterable[bytes],
-    capacity: int,
-    missing: Collection[str],
-    allocate: Allocator,
-    sizes: list[int],
+    append: Any, batches: Iterable[Packed], capacity: int, missing: Collection[str], sizes: list[int]
 ) -> Array | None:
-    buffers = [allocate(size) for size in (capacity // 8 + 1, *sizes)]
+    buffers = [_allocate(size) for size in (capacity // 8 + 1, *sizes)]
     ctypes.memset(_address(buffers[0]), 0xFF, capacity // 8 + 1)
     array = _Array(0, capacity, 0, *map(_address, buffers))
-    array.missing = words = _terminated(missing)
+    array.missing = words = _pack_each(missing)
     array.missing_len = len(words)
-    if any(append(ctypes.byref(array), batch, len(batch) + 1) for batch in batches):
+    if any(append(ctypes.byref(array), *_as_arguments(batch)) for batch in batches):
         return None
     return Array(array.length, array.null_count, buffers)
 
@@ -177,11 +209,11 @@ class Summary(NamedTuple):
     greatest: float
 
 
-def summarise(batches: Iterable[tuple[str, int]], missing: Collection[str]) -> Summary | None:
+def summarise(batches: Iterable[tuple[Packed, int]], missing: Collection[str]) -> Summary | None:
     """Each batch comes with its number of cells. None if a cell isn't written plainly enough."""
     summary = (c_double * len(Summary._fields))(0, 0, math.inf, -math.inf)
     for batch, count in batches:
-        if not (array := numbers(float, [batch], count, missing, bytearray)):
+        if not (array := numbers(float, [batch], count, missing)):
             return None
         _library().cells_summarise(summary, _address(array.buffers[1]), array.length)
     return Summary(*summary)

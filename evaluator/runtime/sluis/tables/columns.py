@@ -1,5 +1,6 @@
 """The columns that every reader gives, and from which rows, DataFrames, Arrow and SQL tables are made."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -7,9 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sluis.tables import cell_types, numerals
-from sluis.tables import cells as joined_cells
+from sluis.tables import cells as packed
 from sluis.tables.cell_types import GAP, Doubt, Kind, Rules, Tally
+from sluis.tables.cells import Packed, pack, unpack
 from sluis.tables.decoding import warn
+
+# Some cells of delimited text. They stay a list if one is None, holds a NUL or isn't Unicode.
+Batch = Packed | Sequence[str | None]
 
 
 class Origin(NamedTuple):
@@ -69,30 +74,30 @@ class Column:
 
 
 class TextColumn(Column):
-    """Cells of delimited text. Each batch is kept as one string, which takes a tenth of a list's memory."""
+    """Cells of delimited text. They are kept packed, which takes a tenth of a list's memory."""
 
     empty_type = str
 
     def __init__(self, name: Any, rules: Rules) -> None:
         super().__init__(name)
         self.tally, self.kind = Tally(rules), Kind(None, frozenset())
-        self.batches: list[str | Sequence[str | None]] = []
+        self.batches: list[Batch] = []
         self.counts: list[int] = []
 
     def store(self, cells: Sequence[Any]) -> None:
         """Adds cells without a tally. None is a cell that a short row lacks."""
-        try:
-            joined = "\0".join(cells)
-            self.batches.append(joined if joined.count("\0") == len(cells) - 1 else cells)
-        except TypeError:
-            self.batches.append(cells)
+        batch: Batch = cells
+        with contextlib.suppress(TypeError, UnicodeEncodeError):
+            joined = "\0".join(cells).encode() + b"\0"
+            batch = joined if joined.count(0) == len(cells) else cells
+        self.batches.append(batch)
         self.counts.append(len(cells))
 
     def add(self, cells: Sequence[Any]) -> None:
         self.store(cells)
-        self.tally.add(_joined(self.batches[-1]), len(cells))
+        self.tally.add(_packed(self.batches[-1]), len(cells))
 
-    def add_joined(self, cells: str, count: int) -> None:
+    def add_packed(self, cells: Packed, count: int) -> None:
         self.batches.append(cells)
         self.counts.append(count)
         self.tally.add(cells, count)
@@ -105,14 +110,14 @@ class TextColumn(Column):
 
     def drop_batch(self, at: int) -> None:
         dropped = Tally(self.tally.rules)
-        dropped.add(_joined(self.batches.pop(at)), self.counts.pop(at))
+        dropped.add(_packed(self.batches.pop(at)), self.counts.pop(at))
         self.tally.shapes -= dropped.shapes
 
     def settle(self, kind: Kind) -> None:
         self.kind, self._doubt = kind, kind.doubt
 
     @staticmethod
-    def cells_in(batches: Iterable[str | Sequence[str | None]]) -> Iterable[Any]:
+    def cells_in(batches: Iterable[Batch]) -> Iterable[Any]:
         return itertools.chain.from_iterable(map(_split, batches))
 
     def as_written(self) -> Iterable[Any]:
@@ -121,9 +126,9 @@ class TextColumn(Column):
     def values(self, exact: bool = True) -> Iterable[Any]:
         return itertools.chain.from_iterable(self.convert(batch, exact) for batch in self.batches)
 
-    def convert(self, batch: str | Sequence[str | None], exact: bool) -> Iterable[Any]:
+    def convert(self, batch: Batch, exact: bool) -> Iterable[Any]:
         if self.kind.type is not str:
-            return cell_types.convert(self.kind, self.tally.rules, _joined(batch), exact)
+            return cell_types.convert(self.kind, self.tally.rules, unpack(_packed(batch)), exact)
         # Equal cells share one string.
         cells, known = _split(batch), dict.fromkeys(self.kind.missing)
         return map(known.setdefault, cells, cells)  # type: ignore[arg-type]
@@ -131,35 +136,34 @@ class TextColumn(Column):
     def types(self) -> set[type]:
         return {self.kind.type} if self.kind.type else set()
 
-    def numbers(self, allocate: joined_cells.Allocator) -> joined_cells.Array | None:
+    def numbers(self) -> packed.Array | None:
         """The values of a column of numbers, or None if only values() can read them."""
         if self.kind.type not in (int, float):
             return None
         missing = self.kind.rewritten_missing()
-        return joined_cells.numbers(self.kind.type, self.rewritten(), sum(self.counts), missing, allocate)
+        return packed.numbers(self.kind.type, self.rewritten(), sum(self.counts), missing)
 
-    def summary(self) -> joined_cells.Summary | None:
+    def summary(self) -> packed.Summary | None:
         if self.kind.type not in (int, float):
             return None
-        return joined_cells.summarise(
+        return packed.summarise(
             zip(self.rewritten(), self.counts, strict=True), self.kind.rewritten_missing()
         )
 
-    def rewritten(self) -> Iterator[str]:
-        """Each batch of a column of numbers, joined, and written as Python writes them."""
-        return map(self.kind.rewrite, map(_joined, self.batches))
+    def rewritten(self) -> Iterator[Packed]:
+        """Each batch of a column of numbers, written as Python writes them."""
+        batches, rewrite = map(_packed, self.batches), self.kind.rewrite
+        return batches if rewrite is str else (pack(rewrite(unpack(batch))) for batch in batches)
 
 
-def _joined(batch: str | Sequence[str | None]) -> str:
-    return (
-        batch
-        if isinstance(batch, str)
-        else "\0".join(GAP if cell is None else cell.replace("\0", "?") for cell in batch)
-    )
+def _packed(batch: Batch) -> Packed:
+    if isinstance(batch, Packed):
+        return batch
+    return pack("\0".join(GAP if cell is None else cell.replace("\0", "?") for cell in batch))
 
 
-def _split(batch: str | Sequence[str | None]) -> Sequence[str | None]:
-    return batch.split("\0") if isinstance(batch, str) else batch
+def _split(batch: Batch) -> Sequence[str | None]:
+    return unpack(batch).split("\0") if isinstance(batch, Packed) else batch
 
 
 def settle_text(columns: Sequence[TextColumn]) -> list[Column]:
@@ -178,7 +182,7 @@ def settle_values(names: Sequence[Any], lists: Sequence[list[Any]], rules: Rules
         types = list(map(type, cells))
         tallies.append(tally := Tally(rules or Rules(), types.count(int) + types.count(float), sample=8192))
         for texts in batched((cell for cell in cells if type(cell) is str) if str in types else (), 2048):
-            tally.add(_joined(texts), len(texts))
+            tally.add(_packed(texts), len(texts))
     kinds = cell_types.decide(tallies)
     columns = list(map(functools.partial(_settled, converts=bool(rules)), names, lists, tallies, kinds))
     for column, cells, tally in zip(columns, lists, tallies, strict=True):
