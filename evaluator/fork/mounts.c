@@ -88,7 +88,10 @@ static int show_read_only(const char *part, const char *at)
 int mounts_add_bundle(void)
 {
     /* No size of its own: the gateway bounds what it sends, and the cgroup is charged for it. */
-    if (mount("bundle", INSIDE_JOB, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0755,size=0") < 0)
+    const unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+    /* Large pages, where the kernel has them, make a large input quicker to write and to map. */
+    if (mount("bundle", INSIDE_JOB, "tmpfs", flags, "mode=0755,size=0,huge=within_size") < 0 &&
+        mount("bundle", INSIDE_JOB, "tmpfs", flags, "mode=0755,size=0") < 0)
         return negative_errno();
     AUTO_CLOSE int writable_fd = open(INSIDE_JOB, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int r = writable_fd < 0 ? negative_errno() : show_read_only(INSIDE_JOB "/input", INSIDE_INPUTS);
