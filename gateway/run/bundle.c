@@ -158,14 +158,17 @@ static int send_files(struct bundle_sender *sender, struct bundle *bundle, struc
     bundle_sender_add_text(sender, "job/main.py", request->code, request->code_len);
     bundle_sender_add_text(sender, "job/job.json", job->data, job->len);
     for (struct bundle_input *input = bundle->inputs; input < bundle->inputs + bundle->input_count; input++) {
+        /* Freeing an input takes time, so the last one is freed once the job has started. */
+        if (!extras->send_workspace && input > bundle->inputs)
+            staged_input_close(&input[-1].staged);
         if (!input->is_sent)
             send_input(sender, input);
-        if (!extras->send_workspace)
-            staged_input_close(&input->staged);
     }
     if (extras->send_workspace && extras->send_workspace(extras->context, sender, problem) < 0)
         return PROBLEM;
     int r = bundle_sender_finish(sender, EVALUATOR_START, &start, sizeof start);
+    if (!extras->send_workspace && bundle->input_count > 0)
+        staged_input_close(&bundle->inputs[bundle->input_count - 1].staged);
     if (r == -ECANCELED)
         return run_cancelled(problem);
     if (r == 0)

@@ -1,14 +1,21 @@
 #include "gateway/run/bundle_sender.h"
 
 #include "common/clock.h"
+#include "common/io.h"
 #include "gateway/base/wait.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
 
 enum {
     SEND_TIMEOUT_MS = 60000,
-    PIECE_BYTES = 128 * 1024
+    PIECE_BYTES = FRAME_MAX_PAYLOAD,
+    QUEUED_INPUT_MAX_BYTES = 64 * 1024,
+    SEND_BUFFER_BYTES = 2 << 20
 };
 
 struct bundle_sender bundle_sender_new(const struct run *run, const struct evaluator *evaluator)
@@ -62,15 +69,54 @@ void bundle_send_workspace_file(struct bundle_sender *sender, const char *path, 
         bundle_sender_remove(sender, name);
 }
 
+/* The socket takes the file's own pages, so the supervisor makes the only copy. */
+static int send_file_frame(const struct bundle_sender *sender, int file_fd, off_t at, size_t len)
+{
+    char header[FRAME_HEADER_BYTES];
+    frame_write_header(header, EVALUATOR_BUNDLE_DATA, len);
+    int r = wait_send_all(sender->stream_fd, header, sizeof header, sender->cancel_fd, sender->deadline_ns);
+    for (off_t end = at + (off_t)len; r >= 0 && at < end;) {
+        r = checked(sendfile(sender->stream_fd, file_fd, &at, (size_t)(end - at)));
+        if (r == -EAGAIN || r == -EINTR)
+            r = wait_for(sender->stream_fd, POLLOUT, sender->cancel_fd, sender->deadline_ns);
+        else if (r == 0)
+            r = -EIO;
+    }
+    return r < 0 ? r : 0;
+}
+
+static int send_file(const struct bundle_sender *sender, int file_fd, uint64_t bytes)
+{
+    /* With room for many frames, gateway and supervisor seldom have to wake each other. */
+    setsockopt(sender->stream_fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+    /* sendfile has no flag that keeps it from blocking past the deadline. */
+    int flags = checked(fcntl(sender->stream_fd, F_GETFL));
+    if (flags < 0)
+        return flags;
+    int r = io_set_nonblocking(sender->stream_fd);
+    for (uint64_t at = 0; r == 0 && at < bytes; at += PIECE_BYTES)
+        r = send_file_frame(sender, file_fd, (off_t)at, next_piece(bytes - at));
+    int restored = checked(fcntl(sender->stream_fd, F_SETFL, flags));
+    return r < 0 ? r : restored;
+}
+
 void bundle_sender_add_input(struct bundle_sender *sender, const char *name, const struct staged_input *input)
 {
+    struct buf *queue = &sender->queue;
+    if (input->shelved) {
+        bundle_sender_add_text(sender, name, input->shelved, input->bytes);
+        return;
+    }
     send_frame(sender, EVALUATOR_BUNDLE_FILE, name, strlen(name));
-    AUTO_FREE char *piece = malloc(next_piece(input->bytes) + 1);
-    for (uint64_t at = 0; at < input->bytes && sender->queue.error == 0; at += PIECE_BYTES) {
-        size_t len = next_piece(input->bytes - at);
-        sender->queue.error = piece ? staged_input_read(input, at, piece, len) : -ENOMEM;
-        if (sender->queue.error == 0)
-            send_frame(sender, EVALUATOR_BUNDLE_DATA, piece, len);
+    if (input->bytes > QUEUED_INPUT_MAX_BYTES) {
+        flush(sender);
+        if (queue->error == 0)
+            queue->error = send_file(sender, input->fd, input->bytes);
+    } else if (input->bytes > 0 && queue->error == 0) {
+        AUTO_FREE char *content = malloc(input->bytes);
+        queue->error = content ? staged_input_read(input, 0, content, input->bytes) : -ENOMEM;
+        if (queue->error == 0)
+            send_frame(sender, EVALUATOR_BUNDLE_DATA, content, input->bytes);
     }
 }
 

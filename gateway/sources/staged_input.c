@@ -1,6 +1,7 @@
 #include "gateway/sources/staged_input.h"
 
 #include "common/io.h"
+#include "gateway/sources/file_hash.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -33,12 +34,18 @@ int staged_input_open(struct staged_input *input, struct input_budget *budget, s
     AUTO_CLOSE int fd = checked(memfd_create("sluis-input", MFD_CLOEXEC));
     if (fd < 0)
         return cannot_stage(problem, fd);
-    struct sha256 *hash = sha256_new();
+    struct file_hash *hash = file_hash_new(fd);
     if (!hash)
         return problem_no_memory(problem);
     *input = (struct staged_input){
         .rows = -1, .cache_age_ms = -1, .is_open = true, .fd = move_fd(&fd), .hash = hash, .budget = budget};
     return 0;
+}
+
+void staged_input_forgo_hash(struct staged_input *input)
+{
+    file_hash_free(input->hash);
+    input->hash = NULL;
 }
 
 static int charge(struct staged_input *input, uint64_t len, struct problem *problem)
@@ -63,8 +70,8 @@ int staged_input_write(struct staged_input *input, const void *data, size_t len,
     if (charge(input, len, problem) < 0)
         return PROBLEM;
     int r = io_write_all(input->fd, data, len);
-    if (r == 0)
-        r = sha256_add(input->hash, data, len);
+    if (r == 0 && input->hash)
+        r = file_hash_add(input->hash, data, len);
     if (r < 0)
         return cannot_stage(problem, r);
     input->bytes += len;
@@ -75,13 +82,15 @@ int staged_input_write(struct staged_input *input, const void *data, size_t len,
 
 int staged_input_restart(struct staged_input *input, struct problem *problem)
 {
+    if (input->hash) {
+        struct file_hash *hash = file_hash_new(input->fd);
+        if (!hash)
+            return problem_no_memory(problem);
+        file_hash_free(input->hash);
+        input->hash = hash;
+    }
     if (ftruncate(input->fd, 0) < 0 || lseek(input->fd, 0, SEEK_SET) < 0)
         return cannot_stage(problem, negative_errno());
-    struct sha256 *hash = sha256_new();
-    if (!hash)
-        return problem_no_memory(problem);
-    sha256_free(input->hash);
-    input->hash = hash;
     atomic_fetch_sub(&input->budget->used_bytes, input->charged_bytes);
     input->bytes = input->charged_bytes = 0;
     return 0;
@@ -94,7 +103,7 @@ void staged_input_set_charset(struct staged_input *input, const char *name)
 
 int staged_input_finish(struct staged_input *input, struct problem *problem)
 {
-    int r = sha256_finish(input->hash, &input->sha256);
+    int r = file_hash_finish(input->hash, &input->sha256);
     return r < 0 ? cannot_stage(problem, r) : 0;
 }
 
@@ -160,8 +169,7 @@ void staged_input_close(struct staged_input *input)
     if (!input->is_open)
         return;
     input->is_open = false;
-    sha256_free(input->hash);
-    input->hash = NULL;
+    staged_input_forgo_hash(input);
     free(input->shelved);
     input->shelved = NULL;
     close_fd(&input->fd);

@@ -55,13 +55,16 @@ struct staged_input {
     char *shelved; /* its bytes, in place of `fd` */
     uint64_t bytes;
     struct sha256_hex sha256; /* once finished */
-    struct sha256 *hash;
+    struct file_hash *hash;   /* NULL if it needs none */
     struct input_budget *budget;
     uint64_t charged_bytes;
 };
 
 MUST_CHECK int staged_input_open(struct staged_input *input, struct input_budget *budget,
                                  struct problem *problem);
+
+/* For a part that is only to be copied into another input, and is never finished. */
+void staged_input_forgo_hash(struct staged_input *input);
 
 /* Past the budget it is input_too_large. */
 MUST_CHECK int staged_input_write(struct staged_input *input, const void *data, size_t len,

@@ -1,5 +1,6 @@
 """Folder sources. tests/exfiltration tries the ways out of one."""
 
+import hashlib
 import json
 import os
 import re
@@ -85,6 +86,20 @@ def test_workbooks_go_by_their_extension_and_archives_are_bytes(tmp_path, start_
     inputs = {f"n{n}": file(name) for n, name in enumerate(formats)}
     told = start_gateway(plain_policy(sources=POLICY["sources"])).result(JOB_INPUTS, inputs=inputs)
     assert [told[name]["format"] for name in inputs] == list(formats.values())
+
+
+def test_a_file_of_any_size_arrives_whole_with_its_hash(tmp_path, start_gateway):
+    # On both sides of the sizes at which an input is framed, sent and hashed in another way.
+    sizes = [0, 1 << 16, (1 << 16) + 1, 1 << 18, (1 << 20) - 1, 1 << 20, (9 << 20) + 7]
+    (folder := tmp_path / "files").mkdir()
+    digests = {}
+    for size in sizes:
+        (folder / f"x{size}").write_bytes(content := os.urandom(size))
+        digests[f"x{size}"] = hashlib.sha256(content).hexdigest()
+    gateway = start_gateway(plain_policy(sources={"reports": {"type": "folder", "path": str(folder)}}))
+    code = "import hashlib\n{name: hashlib.sha256(each.bytes()).hexdigest() for name, each in inputs.items()}"
+    reply = gateway.run(code, inputs={name: file(name) for name in digests})
+    assert reply["result"] == {name: each["sha256"] for name, each in reply["inputs"].items()} == digests
 
 
 def test_a_declared_encoding_decodes_the_files(tmp_path, start_gateway):

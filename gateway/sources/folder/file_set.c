@@ -167,8 +167,12 @@ struct file_read {
 static void *read_file(void *argument)
 {
     struct file_read *read = argument;
-    read->has_failed = staged_input_open(&read->file, read->budget, &read->problem) < 0 ||
-                       read->store->read(read->store->context, read->match, &read->file, &read->problem) < 0;
+    int r = staged_input_open(&read->file, read->budget, &read->problem);
+    if (r == 0) {
+        staged_input_forgo_hash(&read->file);
+        r = read->store->read(read->store->context, read->match, &read->file, &read->problem);
+    }
+    read->has_failed = r < 0;
     return NULL;
 }
 
