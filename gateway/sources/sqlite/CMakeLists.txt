@@ -11,6 +11,8 @@ sluis_library(sluis_source_sqlite . sluis_policy sluis_sources sluis_sql_protoco
 sluis_library(sluis_sql_helper helper sluis_sql_protocol sluis_table PkgConfig::SQLITE PkgConfig::SECCOMP
   PkgConfig::NETTLE)
 target_sources(sluis_sql_helper PRIVATE ${PROJECT_SOURCE_DIR}/gateway/base/arena.c)
+# It calls SQLite several times for each cell, and all symbols are bound at the start anyway.
+target_compile_options(sluis_sql_helper PRIVATE -fno-plt)
 
 add_executable(sluis-sql helper/program/main.c)
 target_link_libraries(sluis-sql PRIVATE sluis_sql_helper)

@@ -1,28 +1,11 @@
 #include "gateway/sources/table/table_writer.h"
 
-#include "common/buf.h"
-
-#include <endian.h>
-#include <string.h>
-
 enum {
     BATCH_ROWS = 65536,
     BATCH_BYTES = 4 << 20,
     SPARE_BYTES = 1 << 20,
     CELL_BYTES = 1 + sizeof(uint64_t),
     HEAP_MAX_BYTES = 1 << 30
-};
-
-struct table_writer {
-    struct table_sink sink;
-    int error; /* the first failure, which stops all later output */
-    size_t column_count;
-
-    /* The batch so far. Each column has `row_capacity` places in `tags` and in `values`. */
-    size_t rows, row_capacity, bytes;
-    uint8_t *tags;
-    uint64_t *values;
-    struct buf heaps[];
 };
 
 static void emit(struct table_writer *writer, const void *data, size_t len)
@@ -64,11 +47,11 @@ static void emit_batch(struct table_writer *writer)
 {
     emit_number(writer, writer->rows);
     for (size_t i = 0; i < writer->column_count; i++) {
-        struct buf *heap = &writer->heaps[i];
-        size_t first = i * writer->row_capacity;
+        struct table_cells *cells = &writer->columns[i];
+        struct buf *heap = &cells->heap;
         emit_number(writer, heap->len);
-        emit_padded(writer, &writer->tags[first], writer->rows);
-        emit(writer, &writer->values[first], writer->rows * sizeof *writer->values);
+        emit_padded(writer, cells->tags, writer->rows);
+        emit(writer, cells->values, writer->rows * sizeof *cells->values);
         emit_padded(writer, heap->data, heap->len);
         /* Otherwise every column could come to keep room for its largest cell. */
         if (heap->capacity > 2 * heap->len + SPARE_BYTES / writer->column_count)
@@ -83,17 +66,20 @@ int table_writer_new(const struct table_column *columns, size_t count, struct ta
 {
     if (count == 0 || count > BATCH_BYTES / CELL_BYTES)
         return -EINVAL;
-    struct table_writer *writer = malloc(sizeof *writer + count * sizeof *writer->heaps);
+    struct table_writer *writer = malloc(sizeof *writer + count * sizeof *writer->columns);
     if (!writer)
         return -ENOMEM;
     size_t fitting = BATCH_BYTES / CELL_BYTES / count;
     size_t capacity = fitting < BATCH_ROWS ? fitting : BATCH_ROWS;
     *writer = (struct table_writer){.sink = sink, .column_count = count, .row_capacity = capacity};
-    for (size_t i = 0; i < count; i++)
-        writer->heaps[i] = buf_with_limit(HEAP_MAX_BYTES);
-    writer->tags = malloc(count * capacity);
-    writer->values = malloc(count * capacity * sizeof *writer->values);
-    writer->error = writer->tags && writer->values ? 0 : -ENOMEM;
+    for (struct table_cells *cells = writer->columns; cells < writer->columns + count; cells++) {
+        *cells = (struct table_cells){.values = malloc(capacity * CELL_BYTES),
+                                      .heap = buf_with_limit(HEAP_MAX_BYTES)};
+        if (cells->values)
+            cells->tags = (uint8_t *)(cells->values + capacity);
+        else
+            writer->error = -ENOMEM;
+    }
 
     emit_head(writer, columns);
     int r = writer->error;
@@ -108,46 +94,11 @@ void table_writer_free(struct table_writer *writer)
 {
     if (!writer)
         return;
-    for (size_t i = 0; i < writer->column_count; i++)
-        buf_free(&writer->heaps[i]);
-    free(writer->tags);
-    free(writer->values);
+    for (size_t i = 0; i < writer->column_count; i++) {
+        buf_free(&writer->columns[i].heap);
+        free(writer->columns[i].values);
+    }
     free(writer);
-}
-
-static void put(struct table_writer *writer, size_t column, enum table_tag tag, uint64_t value)
-{
-    size_t place = column * writer->row_capacity + writer->rows;
-    writer->tags[place] = (uint8_t)tag;
-    writer->values[place] = htole64(value);
-}
-
-void table_put_null(struct table_writer *writer, size_t column)
-{
-    put(writer, column, TABLE_NULL, 0);
-}
-
-void table_put_integer(struct table_writer *writer, size_t column, int64_t value)
-{
-    put(writer, column, TABLE_INTEGER, (uint64_t)value);
-}
-
-void table_put_real(struct table_writer *writer, size_t column, double value)
-{
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    put(writer, column, TABLE_REAL, bits);
-}
-
-void table_put_bytes(struct table_writer *writer, size_t column, enum table_tag tag, const void *data,
-                     size_t len)
-{
-    struct buf *heap = &writer->heaps[column];
-    put(writer, column, tag, len);
-    buf_append(heap, data, len);
-    if (buf_append_byte(heap, '\0') < 0 && writer->error == 0)
-        writer->error = heap->error;
-    writer->bytes += len + 1;
 }
 
 int table_end_row(struct table_writer *writer)

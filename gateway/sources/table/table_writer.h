@@ -17,9 +17,11 @@
  */
 #pragma once
 
-#include "common/scope.h"
+#include "common/buf.h"
 
+#include <endian.h>
 #include <stdint.h>
+#include <string.h>
 
 enum table_tag {
     TABLE_NULL,
@@ -40,19 +42,62 @@ struct table_sink {
     void *context;
 };
 
-struct table_writer;
+/* One column of the batch so far. */
+struct table_cells {
+    uint8_t *tags;
+    uint64_t *values;
+    struct buf heap;
+};
+
+/* Its fields are here only so that a cell can be put without a call, which would cost more than the work. */
+struct table_writer {
+    struct table_sink sink;
+    int error; /* the first failure, which stops all later output */
+    size_t column_count;
+    size_t rows, row_capacity, bytes; /* of the batch so far */
+    struct table_cells columns[];
+};
 
 /* Writes the head of the file. There must be at least one column. */
 MUST_CHECK int table_writer_new(const struct table_column *columns, size_t count, struct table_sink sink,
                                 struct table_writer **out);
 void table_writer_free(struct table_writer *writer);
 
-/* Each row needs one of these for every column. A failure is reported at the end of the row. */
-void table_put_null(struct table_writer *writer, size_t column);
-void table_put_integer(struct table_writer *writer, size_t column, int64_t value);
-void table_put_real(struct table_writer *writer, size_t column, double value);
-void table_put_bytes(struct table_writer *writer, size_t column, enum table_tag tag, const void *data,
-                     size_t len);
+static inline void table_put(struct table_writer *writer, size_t column, enum table_tag tag, uint64_t value)
+{
+    size_t row = writer->rows;
+    writer->columns[column].values[row] = htole64(value);
+    writer->columns[column].tags[row] = (uint8_t)tag;
+}
+
+/* Each row needs one of these four for every column. A failure is reported at the end of the row. */
+
+static inline void table_put_null(struct table_writer *writer, size_t column)
+{
+    table_put(writer, column, TABLE_NULL, 0);
+}
+
+static inline void table_put_integer(struct table_writer *writer, size_t column, int64_t value)
+{
+    table_put(writer, column, TABLE_INTEGER, (uint64_t)value);
+}
+
+static inline void table_put_real(struct table_writer *writer, size_t column, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    table_put(writer, column, TABLE_REAL, bits);
+}
+
+static inline void table_put_bytes(struct table_writer *writer, size_t column, enum table_tag tag,
+                                   const void *data, size_t len)
+{
+    table_put(writer, column, tag, len);
+    writer->bytes += len + 1;
+    int r = buf_append_with_nul(&writer->columns[column].heap, data, len);
+    if (r < 0 && writer->error == 0)
+        writer->error = r;
+}
 
 MUST_CHECK int table_end_row(struct table_writer *writer);
 MUST_CHECK int table_finish(struct table_writer *writer);

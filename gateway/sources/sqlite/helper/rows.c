@@ -60,8 +60,8 @@ static bool put_cell(struct table_writer *writer, size_t column, sqlite3_value *
 static int put_row(struct table_writer *writer, sqlite3_stmt *statement, struct failure *failure)
 {
     /* One call for a value instead of one for each of its properties; safe in a process with one thread. */
-    for (int i = 0, count = sqlite3_column_count(statement); i < count; i++)
-        if (!put_cell(writer, (size_t)i, sqlite3_column_value(statement, i)))
+    for (size_t i = 0; i < writer->column_count; i++)
+        if (!put_cell(writer, i, sqlite3_column_value(statement, (int)i)))
             return database_failure(sqlite3_db_handle(statement), SQLITE_NOMEM, failure);
     int r = table_end_row(writer);
     return r < 0 ? cannot_write(r, failure) : 0;

@@ -7,10 +7,14 @@
 #include "gateway/sources/sqlite/helper/rows.h"
 #include "gateway/sources/sqlite/helper/source.h"
 
+enum {
+    GATHERED_MAX_BYTES = 128 * 1024
+};
+
 struct helper_server {
     int fd;
     struct frame_reader reader;
-    struct buf unsent; /* data that doesn't fill a frame yet */
+    struct buf unsent; /* small pieces of data */
     struct buf ending; /* DONE or FAILED */
     struct served_source source;
 };
@@ -56,21 +60,18 @@ static int flush_data(struct helper_server *server)
     return r;
 }
 
+/* Small pieces are gathered, so that a short answer takes one frame. */
 static int send_data(void *context, const void *data, size_t len)
 {
     struct helper_server *server = context;
     struct buf *unsent = &server->unsent;
-    for (const char *next = data; len > 0;) {
-        size_t room = unsent->limit - unsent->len, taken = len < room ? len : room;
-        int r = buf_append(unsent, next, taken);
-        if (r == 0 && taken == room)
-            r = flush_data(server);
-        if (r < 0)
-            return r;
-        next += taken;
-        len -= taken;
-    }
-    return 0;
+    if (len <= unsent->limit - unsent->len)
+        return buf_append(unsent, data, len);
+    int r = flush_data(server);
+    for (size_t at = 0; r == 0 && at < len; at += FRAME_MAX_PAYLOAD)
+        r = frame_send(server->fd, SQL_FRAME_DATA, (const char *)data + at,
+                       len - at < FRAME_MAX_PAYLOAD ? len - at : FRAME_MAX_PAYLOAD);
+    return r;
 }
 
 static int send_last(struct helper_server *server, enum sql_frame type)
@@ -181,7 +182,7 @@ int serve_requests(int socket_fd)
 {
     struct helper_server server = {.fd = socket_fd,
                                    .reader = frame_reader_new(),
-                                   .unsent = buf_with_limit(FRAME_MAX_PAYLOAD),
+                                   .unsent = buf_with_limit(GATHERED_MAX_BYTES),
                                    .ending = buf_with_limit(FRAME_MAX_PAYLOAD)};
     /* Room for these comes first, so that a helper which is out of memory can still hear and answer. */
     if (buf_reserve(&server.ending, 2 * sizeof(struct failure)) < 0 ||
