@@ -125,6 +125,30 @@ def test_messages_that_libpq_would_keep_are_bounded(serve, database, kind, body)
         assert gateway.rows(ask("SELECT 'marked' AS v")) == [{"v": "marked"}]
 
 
+def data_row(*values, count=2):
+    return struct.pack("!H", count) + b"".join(struct.pack("!I", len(each)) + each for each in values)
+
+
+def test_a_malformed_row_fails_the_fetch(serve, database):
+    sound = data_row(struct.pack("!i", -7), b"added")
+    faults = [sound[:-1], sound + b"x", sound[:4], b"", data_row(b"7", b"a"), data_row(bytes(4), count=1)]
+    faults += [sound[:-9] + struct.pack("!i", -2), sound[:-9]]
+    body, spec = sound, ask("SELECT 1 AS n, 'marked' AS v")
+    with adding_before_marked_rows(database.cluster.port, b"D", lambda _: body) as port:
+        gateway = serve(database.url.replace(f":{database.cluster.port}/", f":{port}/") + "?sslmode=disable")
+        assert gateway.rows(spec) == [{"n": -7, "v": "added"}, {"n": 1, "v": "marked"}]
+        for body in faults:  # noqa: B007
+            gateway.refusal(spec, "source_failed")
+
+
+@pytest.mark.parametrize(("kind", "body"), [(b"C", b"SELECT 0\0"), (b"Z", b"T"), (b"E", b"C22012\0Mcut")])
+def test_a_message_out_of_place_never_passes_for_the_end_of_the_rows(serve, database, kind, body):
+    with adding_before_marked_rows(database.cluster.port, kind, lambda _: body) as port:
+        gateway = serve(database.url.replace(f":{database.cluster.port}/", f":{port}/") + "?sslmode=disable")
+        gateway.refusal(ask("SELECT 'marked' AS v"), "source_failed")
+        assert gateway.rows(ask("SELECT 'other' AS v")) == [{"v": "other"}]
+
+
 def test_large_pages_of_one_request_take_turns(start_gateway):
     page = b'{"padding": "%s", "data": [1]}' % (b"x" * (15 << 20))
     everyone_asked = threading.Barrier(8)

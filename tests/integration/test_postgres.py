@@ -98,6 +98,48 @@ def test_types_arrive_exact_beside_nulls(served):
     assert kinds == ["iOOffbOMM"] * 2
 
 
+BINARY_TYPES = {
+    "int2": (["-32768", "32767", "0", "-1"], "int"),
+    "int4": (["-2147483648", "2147483647", "-1"], "int"),
+    "int8": ([str(-(2**63)), str(2**63 - 1), str(2**53 + 1), "-1"], "int"),
+    "oid": (["0", "4294967295"], "int"),
+    "bool": (["true", "false"], "'true'.__eq__"),
+    "float4": (["0.1", "3.4028235e38", "1e-45", "-0", "NaN"], "float"),
+    "float8": (["0.1", "-0", "5e-324", "1.7976931348623157e308", "NaN", "-Infinity"], "float"),
+    "bytea": (["", r"\x00", r"\xff005c"], "lambda text: bytes.fromhex(text[2:])"),
+}
+
+
+def test_a_value_in_binary_equals_its_text(served):
+    inputs = {
+        f"x{at}": ask(f"SELECT v, v::text AS text FROM (SELECT unnest(ARRAY[{listed}, NULL]::{name}[]) v) s")
+        for at, (name, (texts, _)) in enumerate(BINARY_TYPES.items())
+        for listed in [", ".join(f"'{text}'" for text in texts)]
+    }
+    code = f"""
+        readers = [{", ".join(reader for _, reader in BINARY_TYPES.values())}]
+        [[[repr(row['v']), repr(None if row['text'] is None else read(row['text']))]
+          for row in inputs[f'x{{at}}'].rows()] for at, read in enumerate(readers)]
+    """
+    for (name, (texts, _)), pairs in zip(
+        BINARY_TYPES.items(), served.result(code, inputs=inputs), strict=True
+    ):
+        assert len(pairs) == len(texts) + 1 and all(value == text for value, text in pairs), (name, pairs)
+
+
+def test_every_nan_has_the_same_hash(served):
+    inputs = {name: ask(f"SELECT {value} AS v") for name, value in
+              {"plain": "'NaN'::float8", "negated": "-('NaN'::float8)"}.items()}  # fmt: skip
+    plain, negated = served.run("1", inputs=inputs)["inputs"].values()
+    assert plain["sha256"] == negated["sha256"]
+
+
+def test_values_may_span_many_records_of_tls(served):
+    spec = ask("SELECT n, repeat(:word, n % 7) AS text FROM generate_series(1, 70) n", {"word": "é" * 30000})
+    code = "[row['n'] for row in inputs['x'].rows() if row['text'] == 'é' * (row['n'] % 7 * 30000)]"
+    assert served.result(code, inputs={"x": spec}) == list(range(1, 71))
+
+
 def test_money_and_numeric_are_numbers_in_every_language(served):
     inputs = {
         "x": ask("""SELECT n::money AS paid, n::money::price AS price, n, ARRAY[n::money] AS list,

@@ -1,4 +1,6 @@
-sluis_library(sluis_source_postgres . sluis_policy sluis_sources sluis_table sluis_libpq)
+pkg_check_modules(SSL REQUIRED IMPORTED_TARGET libssl)
+
+sluis_library(sluis_source_postgres . sluis_policy sluis_sources sluis_table sluis_libpq PkgConfig::SSL)
 
 file(GLOB scripts CONFIGURE_DEPENDS sql/*.sql)
 set_source_files_properties(scripts.c PROPERTIES

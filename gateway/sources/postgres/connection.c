@@ -21,7 +21,6 @@ enum {
     /* Small rows are in the table's batches alone, where a NULL grows most. */
     BATCH_GROWTH = 3,
     BATCHES_MAX_BYTES = 20 << 20,
-    MESSAGE_HEAD_BYTES = 5,
     NAME_BYTES = 32,
     STRAY_KEPT_MB = 2,
     STRAY_MAX_MB = 8,
@@ -38,6 +37,19 @@ int pg_wait_problem(int error, const struct fetch_bounds *bounds, struct problem
                 "The database took longer than the fetch_timeout_ms limit of %" PRIu64 ".",
                 bounds->timeout_ms);
     return problem_hint(problem, "Ask for less: filter the rows, or aggregate them.");
+}
+
+int pg_message_too_large(struct problem *problem)
+{
+    problem_set(problem, PROBLEM_INPUT_TOO_LARGE,
+                "One row is larger than %d MB, or an error or the notices between two rows are.",
+                PG_MESSAGE_MAX_MB);
+    return problem_hint(problem, "Select fewer columns, or part of a long value.");
+}
+
+int pg_unreadable_answer(struct problem *problem)
+{
+    return problem_set(problem, PROBLEM_SOURCE_FAILED, "The server's answer can't be read.");
 }
 
 static int interpose(struct pg_connection *connection)
@@ -58,14 +70,13 @@ static uint64_t smaller(uint64_t left, uint64_t right)
     return left < right ? left : right;
 }
 
-/* Before libpq gets `more` bytes, which bring a message to `message_bytes`. */
-static void claim_buffers(struct pg_connection *connection, uint64_t more, uint64_t message_bytes)
+void pg_claim_buffers(struct pg_connection *connection, uint64_t more, uint64_t message_bytes)
 {
     struct pg_holdings *holdings = &connection->holdings;
     holdings->relayed_bytes += more;
     if (message_bytes > holdings->largest_bytes)
         holdings->largest_bytes = message_bytes;
-    connection->has_grown |= message_bytes > MEGABYTE;
+    connection->must_close |= message_bytes > MEGABYTE;
     buffer_claim_raise(&holdings->claim, &holdings->claimed_bytes,
                        COPIES_OF_A_MESSAGE * holdings->largest_bytes +
                            smaller(BATCH_GROWTH * holdings->relayed_bytes, BATCHES_MAX_BYTES) +
@@ -77,7 +88,7 @@ static uint64_t wire_bytes(const PGresult *result)
 {
     uint64_t bytes = 0;
     for (int row = 0, rows = PQntuples(result), columns = PQnfields(result); row < rows; row++) {
-        bytes += MESSAGE_HEAD_BYTES + sizeof(uint16_t);
+        bytes += PG_MESSAGE_HEAD_BYTES + sizeof(uint16_t);
         for (int column = 0; column < columns; column++)
             bytes += sizeof(uint32_t) + (uint64_t)PQgetlength(result, row, column);
     }
@@ -87,7 +98,7 @@ static uint64_t wire_bytes(const PGresult *result)
         const char *field = PQresultErrorField(result, *code);
         bytes += field ? strlen(field) + 2 : 0;
     }
-    return bytes + MESSAGE_HEAD_BYTES + 1;
+    return bytes + PG_MESSAGE_HEAD_BYTES + 1;
 }
 
 static void account_for(struct pg_connection *connection, const PGresult *result)
@@ -157,7 +168,7 @@ void pg_connection_leave(struct pg_connection *connection)
     connection->holdings = (struct pg_holdings){.stray_bytes = connection->holdings.stray_bytes};
 }
 
-static int relay_to_server(struct pg_connection *connection)
+int pg_relay_to_server(struct pg_connection *connection)
 {
     const struct fetch_bounds *bounds = connection->bounds;
     char portion[PORTION_BYTES];
@@ -167,7 +178,7 @@ static int relay_to_server(struct pg_connection *connection)
         if (len <= 0)
             return unsent == 0 ? 0 : -EPIPE;
         sent += (size_t)len;
-        claim_buffers(connection, (size_t)len, sent);
+        pg_claim_buffers(connection, (size_t)len, sent);
         int r = wait_send_all(connection->server_fd, portion, (size_t)len, bounds->cancel_fd,
                               bounds->deadline_ns);
         if (r < 0)
@@ -175,18 +186,24 @@ static int relay_to_server(struct pg_connection *connection)
     }
 }
 
-/* Gives the number of bytes. */
-static int relay_from_server(struct pg_connection *connection)
+int pg_read_from_server(const struct pg_connection *connection, char *out, size_t room)
 {
     const struct fetch_bounds *bounds = connection->bounds;
-    char portion[PORTION_BYTES];
     int r = wait_for(connection->server_fd, POLLIN, bounds->cancel_fd, bounds->deadline_ns);
     if (r < 0)
         return r;
-    int len = checked(recv(connection->server_fd, portion, sizeof portion, MSG_DONTWAIT));
+    int len = checked(recv(connection->server_fd, out, room, MSG_DONTWAIT));
+    return len > 0 ? len : len == -EAGAIN || len == -EINTR ? 0 : -ECONNRESET;
+}
+
+int pg_relay_from_server(struct pg_connection *connection)
+{
+    const struct fetch_bounds *bounds = connection->bounds;
+    char portion[PORTION_BYTES];
+    int len = pg_read_from_server(connection, portion, sizeof portion);
     if (len <= 0)
-        return len == -EAGAIN || len == -EINTR ? 0 : -ECONNRESET;
-    r = wait_send_all(connection->relay_fd, portion, (size_t)len, bounds->cancel_fd, bounds->deadline_ns);
+        return len;
+    int r = wait_send_all(connection->relay_fd, portion, (size_t)len, bounds->cancel_fd, bounds->deadline_ns);
     return r < 0 ? r : len;
 }
 
@@ -206,11 +223,11 @@ static int digest(PGconn *libpq)
     return 0;
 }
 
-static int check_stray_bytes(struct pg_connection *connection, struct problem *problem)
+int pg_count_stray_bytes(struct pg_connection *connection, uint64_t more, struct problem *problem)
 {
-    uint64_t stray_bytes = connection->holdings.stray_bytes;
+    uint64_t stray_bytes = connection->holdings.stray_bytes += more;
     uint64_t input_bytes = connection->input ? connection->input->bytes : 0;
-    connection->has_grown |= stray_bytes > STRAY_KEPT_MB * MEGABYTE;
+    connection->must_close |= stray_bytes > STRAY_KEPT_MB * MEGABYTE;
     if (stray_bytes <= STRAY_MAX_MB * MEGABYTE + input_bytes / INPUT_BYTES_PER_STRAY_BYTE)
         return 0;
     return problem_set(problem, PROBLEM_SOURCE_FAILED,
@@ -222,42 +239,56 @@ static int next_result(struct pg_connection *connection, PGresult **out, struct 
 {
     for (size_t received = 0; PQisBusy(connection->libpq);) {
         int r = digest(connection->libpq);
-        if (r == 0 && PQisBusy(connection->libpq) && (r = relay_to_server(connection)) == 0)
-            r = relay_from_server(connection);
+        if (r == 0 && PQisBusy(connection->libpq) && (r = pg_relay_to_server(connection)) == 0)
+            r = pg_relay_from_server(connection);
         if (r < 0)
             return pg_wait_problem(r, connection->bounds, problem);
         received += (size_t)r;
         connection->holdings.stray_bytes += (size_t)r;
-        claim_buffers(connection, (size_t)r, received);
-        if (received > PG_MESSAGE_MAX_MB * MEGABYTE) {
-            problem_set(problem, PROBLEM_INPUT_TOO_LARGE,
-                        "One row is larger than %d MB, or an error or the notices between two rows are.",
-                        PG_MESSAGE_MAX_MB);
-            return problem_hint(problem, "Select fewer columns, or part of a long value.");
-        }
+        pg_claim_buffers(connection, (size_t)r, received);
+        if (received > PG_MESSAGE_MAX_MB * MEGABYTE)
+            return pg_message_too_large(problem);
     }
     AUTO_RESULT PGresult *result = PQgetResult(connection->libpq);
     connection->is_running = result != NULL;
     account_for(connection, result);
-    if (check_stray_bytes(connection, problem) < 0)
+    if (pg_count_stray_bytes(connection, 0, problem) < 0)
         return PROBLEM;
     *out = result;
     result = NULL;
     return 0;
 }
 
+int pg_report_error(struct pg_connection *connection, const struct pg_server_error *error,
+                    struct problem *problem)
+{
+    if (!error->sqlstate || !error->message)
+        return pg_unreadable_answer(problem);
+    snprintf(connection->sqlstate, sizeof connection->sqlstate, "%s", error->sqlstate);
+    long characters = error->position ? strtol(error->position, NULL, 10) : 0;
+    connection->error_position = characters > 0 && characters < INT_MAX ? (int)characters : 0;
+    connection->failed_in_function = error->has_context;
+    return problem_set(problem, PROBLEM_INVALID_SQL, "%s", error->message);
+}
+
 static int report(struct pg_connection *connection, const PGresult *result, struct problem *problem)
 {
-    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    if (!sqlstate || !message)
-        return problem_set(problem, PROBLEM_SOURCE_FAILED, "The server's answer can't be read.");
-    snprintf(connection->sqlstate, sizeof connection->sqlstate, "%s", sqlstate);
-    const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
-    long characters = position ? strtol(position, NULL, 10) : 0;
-    connection->error_position = characters > 0 && characters < INT_MAX ? (int)characters : 0;
-    connection->failed_in_function = PQresultErrorField(result, PG_DIAG_CONTEXT) != NULL;
-    return problem_set(problem, PROBLEM_INVALID_SQL, "%s", message);
+    const struct pg_server_error error = {.sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE),
+                                          .message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
+                                          .position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION),
+                                          .has_context = PQresultErrorField(result, PG_DIAG_CONTEXT) != NULL};
+    return pg_report_error(connection, &error, problem);
+}
+
+void pg_learn_transaction_status(struct pg_connection *connection)
+{
+    struct problem ignored;
+    /* An empty statement is allowed in a failed transaction, and the answer to any tells the status. */
+    bool is_answering = PQsendQuery(connection->libpq, "") && pg_relay_to_server(connection) == 0;
+    while (is_answering && connection->is_running) {
+        AUTO_RESULT PGresult *result = NULL;
+        is_answering = next_result(connection, &result, &ignored) == 0;
+    }
 }
 
 /* Reads to the statement's end, starting from `first` unless that is NULL. `out` may be NULL. */
@@ -292,7 +323,7 @@ static int start(struct pg_connection *connection, int is_sent, struct problem *
 {
     connection->sqlstate[0] = '\0';
     connection->is_running = true;
-    int r = is_sent ? relay_to_server(connection) : -EPIPE;
+    int r = is_sent ? pg_relay_to_server(connection) : -EPIPE;
     return r < 0 ? pg_wait_problem(r, connection->bounds, problem) : 0;
 }
 

@@ -9,6 +9,7 @@
 #define AUTO_RESULT AUTO(pg_clear)
 
 enum {
+    PG_MESSAGE_HEAD_BYTES = 5,
     PG_MESSAGE_MAX_MB = 16,
     PG_MAX_PREPARED = 32
 };
@@ -44,7 +45,7 @@ struct pg_connection {
     const char *rules;                /* pg_shadows.json, if this transaction is under rules */
     struct buf search_path;           /* then the role's own, with the shadows first */
     bool is_running;                  /* the server may be at work on a statement */
-    bool has_grown;                   /* libpq keeps a large buffer */
+    bool must_close;                  /* libpq keeps a large buffer, or has missed a change of setting */
     bool is_role_known;               /* the role has passed its check on this connection */
     bool watches_client;              /* the server takes client_connection_check_interval */
     bool is_compiling;                /* pg_compile has started and not succeeded */
@@ -91,3 +92,29 @@ MUST_CHECK int pg_query(struct pg_connection *connection, const struct pg_statem
 MUST_CHECK int pg_start_rows(struct pg_connection *connection, const struct pg_statement *statement,
                              struct problem *problem);
 MUST_CHECK int pg_next_row(struct pg_connection *connection, PGresult **row, struct problem *problem);
+
+/* The rest is for wire.h and portal.h, which talk to the server past libpq. */
+
+struct pg_server_error {
+    const char *sqlstate, *message, *position; /* each NULL if the server gave none */
+    bool has_context;
+};
+
+int pg_report_error(struct pg_connection *connection, const struct pg_server_error *error,
+                    struct problem *problem);
+int pg_message_too_large(struct problem *problem);
+int pg_unreadable_answer(struct problem *problem);
+
+/* Ends a statement that failed unseen by libpq. If the server doesn't answer, it counts as still running. */
+void pg_learn_transaction_status(struct pg_connection *connection);
+
+/* For `more` bytes, which bring a message to `message_bytes`. */
+void pg_claim_buffers(struct pg_connection *connection, uint64_t more, uint64_t message_bytes);
+
+/* Fails once there are too many. */
+MUST_CHECK int pg_count_stray_bytes(struct pg_connection *connection, uint64_t more, struct problem *problem);
+
+/* Each gives a negative errno on failure. The last two wait, and give the number of bytes, which may be 0. */
+MUST_CHECK int pg_relay_to_server(struct pg_connection *connection);
+MUST_CHECK int pg_relay_from_server(struct pg_connection *connection);
+MUST_CHECK int pg_read_from_server(const struct pg_connection *connection, char *out, size_t room);

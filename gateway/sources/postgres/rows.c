@@ -1,45 +1,21 @@
 #include "gateway/sources/postgres/rows.h"
 
-#include "gateway/sources/postgres/instants.h"
-#include "gateway/sources/table/table_writer.h"
-
-#include <string.h>
+#include "gateway/sources/postgres/cells.h"
+#include "gateway/sources/postgres/portal.h"
 
 #define TYPE_PREFIX "postgres:"
-
-enum storage {
-    AS_TEXT,
-    AS_INTEGER,
-    AS_BOOLEAN,
-    AS_REAL,
-    AS_BLOB,
-    AS_INSTANTS
-};
 
 struct row_copy {
     struct arena arena;
     const PGresult *shape;
     struct table_column *columns;
-    enum storage *storages;
+    enum pg_storage *storages;
+    bool *is_binary;
+    int64_t rows;
     struct table_writer *writer;
     struct staged_input *input;
     struct problem *problem;
 };
-
-static enum storage storage_of(const char *type)
-{
-    static const struct {
-        const char *type;
-        enum storage storage;
-    } known[] = {{"int2", AS_INTEGER},          {"int4", AS_INTEGER}, {"int8", AS_INTEGER},
-                 {"oid", AS_INTEGER},           {"bool", AS_BOOLEAN}, {"float4", AS_REAL},
-                 {"float8", AS_REAL},           {"bytea", AS_BLOB},   {"timestamptz", AS_INSTANTS},
-                 {"timestamptz[]", AS_INSTANTS}};
-    for (size_t i = 0; i < ARRAY_LEN(known); i++)
-        if (strcmp(known[i].type, type) == 0)
-            return known[i].storage;
-    return AS_TEXT;
-}
 
 static int unreadable(struct problem *problem)
 {
@@ -67,7 +43,8 @@ static int describe_columns(struct pg_connection *connection, struct row_copy *c
         buf_printf(&oids, "%c%u", i ? ',' : '{', PQftype(copy->shape, i));
     copy->columns = arena_array(&copy->arena, (size_t)count, sizeof *copy->columns);
     copy->storages = arena_array(&copy->arena, (size_t)count, sizeof *copy->storages);
-    if (buf_append_byte(&oids, '}') < 0 || !copy->columns || !copy->storages)
+    copy->is_binary = arena_array(&copy->arena, (size_t)count, sizeof *copy->is_binary);
+    if (buf_append_byte(&oids, '}') < 0 || !copy->columns || !copy->storages || !copy->is_binary)
         return problem_no_memory(copy->problem);
 
     AUTO_RESULT PGresult *types = NULL;
@@ -78,7 +55,8 @@ static int describe_columns(struct pg_connection *connection, struct row_copy *c
         return unreadable(copy->problem);
     for (int i = 0; i < count; i++) {
         const char *type = PQgetvalue(types, i, 0);
-        copy->storages[i] = storage_of(type);
+        copy->storages[i] = pg_storage_of(type, pg_wire_is_possible(connection));
+        copy->is_binary[i] = pg_storage_is_binary(copy->storages[i]);
         copy->columns[i].name = PQfname(copy->shape, i);
         copy->columns[i].declared_type = arena_printf(&copy->arena, TYPE_PREFIX "%s", type);
         if (!copy->columns[i].declared_type)
@@ -87,57 +65,40 @@ static int describe_columns(struct pg_connection *connection, struct row_copy *c
     return 0;
 }
 
-static bool put_blob(struct table_writer *writer, size_t column, const char *text)
-{
-    size_t len = 0;
-    unsigned char *bytes = PQunescapeBytea((const unsigned char *)text, &len);
-    if (!bytes)
-        return false;
-    table_put_bytes(writer, column, TABLE_BLOB, bytes, len);
-    PQfreemem(bytes);
-    return true;
-}
-
-static bool put_instants(struct table_writer *writer, size_t column, const char *text)
-{
-    AUTO_BUF struct buf in_utc = buf_with_limit(2 * (size_t)PG_MESSAGE_MAX_MB * MEGABYTE);
-    if (pg_instants_to_utc(text, &in_utc) < 0)
-        return false;
-    table_put_bytes(writer, column, TABLE_TEXT, buf_text(&in_utc), in_utc.len);
-    return true;
-}
-
-static bool put_cell(struct table_writer *writer, size_t column, enum storage storage, const char *text,
-                     size_t len)
-{
-    char *end = NULL;
-    switch (storage) {
-    case AS_INTEGER:
-        table_put_integer(writer, column, strtoll(text, &end, 10));
-        return len > 0 && end == text + len;
-    case AS_REAL:
-        table_put_real(writer, column, strtod(text, &end));
-        return len > 0 && end == text + len;
-    case AS_BOOLEAN:
-        table_put_integer(writer, column, text[0] == 't');
-        return text[0] == 't' || text[0] == 'f';
-    case AS_BLOB:
-        return put_blob(writer, column, text);
-    case AS_INSTANTS:
-        return put_instants(writer, column, text);
-    default:
-        table_put_bytes(writer, column, TABLE_TEXT, text, len);
-        return true;
-    }
-}
-
 /* The sink's own failure has set the problem already. */
 static int written(const struct row_copy *copy, int result)
 {
     return result >= 0 || result == PROBLEM ? result : problem_no_memory(copy->problem);
 }
 
-static int put_row(const struct row_copy *copy, const PGresult *row)
+static int put_message(const struct row_copy *copy, struct pg_fields row)
+{
+    size_t count = copy->writer->column_count;
+    if (pg_take_number(&row, sizeof(uint16_t)) != count)
+        return unreadable(copy->problem);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t len = pg_take_number(&row, sizeof(uint32_t));
+        const char *value = len == PG_NULL_LENGTH ? NULL : pg_take_bytes(&row, len);
+        if (!value)
+            table_put_null(copy->writer, i);
+        else if (!pg_put_cell(copy->writer, i, copy->storages[i], value, len))
+            return unreadable(copy->problem);
+    }
+    return row.has_failed || row.left > 0 ? unreadable(copy->problem)
+                                          : written(copy, table_end_row(copy->writer));
+}
+
+static int copy_from_portal(struct pg_connection *connection, const struct pg_statement *statement,
+                            struct row_copy *copy)
+{
+    AUTO(pg_portal_free) struct pg_portal portal = {0};
+    int r = pg_portal_open(connection, statement, copy->shape, copy->is_binary, &portal, copy->problem);
+    for (struct pg_fields row; r == 0 && (r = pg_portal_next(&portal, &row, copy->problem)) > 0; copy->rows++)
+        r = put_message(copy, row);
+    return r;
+}
+
+static int put_result(const struct row_copy *copy, const PGresult *row)
 {
     int count = PQnfields(copy->shape);
     if (PQnfields(row) != count)
@@ -146,11 +107,26 @@ static int put_row(const struct row_copy *copy, const PGresult *row)
         if (PQgetisnull(row, 0, i))
             table_put_null(copy->writer, (size_t)i);
         else if (PQftype(row, i) != PQftype(copy->shape, i) ||
-                 !put_cell(copy->writer, (size_t)i, copy->storages[i], PQgetvalue(row, 0, i),
-                           (size_t)PQgetlength(row, 0, i)))
+                 !pg_put_cell(copy->writer, (size_t)i, copy->storages[i], PQgetvalue(row, 0, i),
+                              (size_t)PQgetlength(row, 0, i)))
             return unreadable(copy->problem);
     }
     return written(copy, table_end_row(copy->writer));
+}
+
+static int copy_from_libpq(struct pg_connection *connection, const struct pg_statement *statement,
+                           struct row_copy *copy)
+{
+    if (pg_start_rows(connection, statement, copy->problem) < 0)
+        return PROBLEM;
+    for (;; copy->rows++) {
+        AUTO_RESULT PGresult *row = NULL;
+        int r = pg_next_row(connection, &row, copy->problem);
+        if (r <= 0)
+            return r;
+        if (put_result(copy, row) < 0)
+            return PROBLEM;
+    }
 }
 
 static int stage(void *context, const void *data, size_t len)
@@ -165,20 +141,15 @@ static int copy_rows(struct pg_connection *connection, const struct pg_statement
     struct table_sink sink = {stage, copy};
     if (describe_columns(connection, copy) < 0 ||
         written(copy, table_writer_new(copy->columns, (size_t)PQnfields(copy->shape), sink, &copy->writer)) <
-            0 ||
-        pg_start_rows(connection, statement, copy->problem) < 0)
+            0)
         return PROBLEM;
-    for (int64_t rows = 0;; rows++) {
-        AUTO_RESULT PGresult *row = NULL;
-        int r = pg_next_row(connection, &row, copy->problem);
-        if (r == 0) {
-            copy->input->format = INPUT_FORMAT_TABLE;
-            copy->input->rows = rows;
-            return written(copy, table_finish(copy->writer));
-        }
-        if (r < 0 || put_row(copy, row) < 0)
-            return PROBLEM;
-    }
+    int r = pg_wire_is_possible(connection) ? copy_from_portal(connection, statement, copy)
+                                            : copy_from_libpq(connection, statement, copy);
+    if (r < 0)
+        return r;
+    copy->input->format = INPUT_FORMAT_TABLE;
+    copy->input->rows = copy->rows;
+    return written(copy, table_finish(copy->writer));
 }
 
 int pg_fetch_rows(struct pg_connection *connection, const struct pg_statement *statement,

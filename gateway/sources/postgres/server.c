@@ -197,7 +197,7 @@ void pg_server_end(struct pg_server *server, struct pg_connection *connection)
         pg_connection_free(connection);
         return;
     }
-    if (connection->has_grown || !reset(connection) || connection->has_grown) {
+    if (connection->must_close || !reset(connection) || connection->must_close) {
         pg_connection_free(connection);
     } else {
         pg_connection_leave(connection);
