@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from runtime.readings import in_sqlite
-from sluis.formats import delimited, grid
+from sluis.formats import delimited, footers, grid
 from sluis.frames import dataframes
 from sluis.tables import cell_types, cells, numerals
 from sluis.tables.columns import TextColumn
@@ -144,7 +144,7 @@ def without_c(patch):
 def test_values_warnings_and_errors_are_those_of_the_plain_route(make_input, monkeypatch, seed):
     # Short files then have many blocks, and meet every seam between them.
     monkeypatch.setattr(grid, "_BATCH_ROWS", 16)
-    monkeypatch.setattr(grid, "_TAIL_ROWS", 16)
+    monkeypatch.setattr(footers, "END_ROWS", 16)
     monkeypatch.setattr(grid, "_WORTHWHILE_ROWS", 4)
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 700)
     monkeypatch.setattr(delimited, "_BLOCK_CELLS", 60)

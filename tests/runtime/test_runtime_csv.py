@@ -1,6 +1,7 @@
 """Delimited text as people save it. docs/files.md has the rules."""
 
 import io
+import re
 import warnings
 
 import pandas as pd
@@ -315,3 +316,140 @@ def test_rules_hold_beside_options(make_input):
     assert source.df(on_bad_lines="error").zip.tolist() == ["10115", "01067"]
     assert [chunk.zip.tolist() for chunk in source.df(chunksize=1)] == [["10115"], ["01067"]]
     assert make_input('a\tb\n"Big" Joe\t1\n', "tsv").df(quoting=3).a[0] == '"Big" Joe'
+
+
+LANDS = "A,1200\nB,345\nC,17\n"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "World,1562\n" + LANDS,
+        "Germany,1562\n" + LANDS,
+        ",1562\n" + LANDS,
+        "World,9\nA,4\nB,5\n",
+        "World,9000\n" + "A,3\n" * 3000,
+    ],
+    ids=lambda rows: rows[:12],
+)
+def test_a_first_row_that_is_the_sum_under_another_label_is_a_question(make_input, rows):
+    source = make_input(f"land,n\n{rows}")
+    for read in (type(source).df, type(source).rows, in_sqlite):
+        with pytest.raises(InputError, match="first row may be a total.*skiprows= and names=.*skipfooter=0"):
+            read(source)
+    total = source.df(skipfooter=0).n[0]
+    assert source.df(skiprows=2, names=["land", "n"]).n.sum() == total
+
+
+@pytest.mark.parametrize("rows", ["World,900,2.5\nA,800,-1.5\nB,60,7.5\nC,40,1\n", "A,4,1\nB,5,3\nAll,9,2\n"])
+def test_a_column_that_is_no_sum_does_not_hide_a_total(make_input, rows):
+    with pytest.raises(InputError, match="row may be a total"):
+        make_input(f"land,n,growth\n{rows}").df()
+
+
+@pytest.mark.parametrize(
+    "rows", ["World,1700\n" + LANDS, "a,9\nb,3\nc,2\nd,1\ne,1\nf,1\ng,1\n", "a,3\nb,2\nc,1\n"]
+)
+def test_a_first_row_that_is_no_sum_or_one_by_chance_is_data(make_input, rows):
+    assert len(make_input(f"land,n\n{rows}").df()) == rows.count("\n")
+
+
+@pytest.mark.parametrize("options", [{"on_bad_lines": "skip"}, {"comment": "#"}, {"sep": ", *"}])
+def test_the_foot_is_judged_when_pandas_finds_the_cells(make_input, options):
+    for rows in (LANDS + "Total,1562\n", "Total,1562\n" + LANDS, LANDS + "Total,1562\n,\nSource: us\n"):
+        with pytest.warns(InputWarning, match="sum of the others|notes beneath"):
+            assert make_input(f"land,n\n{rows}").df(**options).n.tolist() == [1200, 345, 17]
+    source = make_input(f"land,n\n{LANDS}World,1562\n")
+    with pytest.raises(InputError, match="may be a total.*nrows=3"):
+        source.df(**options)
+    assert [len(source.df(**options, **more)) for more in ({"nrows": 3}, {"skipfooter": 0})] == [3, 4]
+
+
+def test_a_total_of_rows_that_were_skipped_is_a_question(make_input):
+    with pytest.raises(InputError, match="may be a total.*nrows=3"):
+        make_input(f"land,n\n{LANDS}D,E,100\nTotal,1662\n").df(on_bad_lines="skip")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("a", ["1.1", "1.10", "2"]), ("a", ["3.9", "3.10", "3.11"]), ("appVersion", ["22.04", "22.10"])],
+)
+def test_versions_stay_text(make_input, name, cells):
+    source = make_input(f"what,{name}\n" + "".join(f"x,{cell}\n" for cell in cells))
+    with pytest.warns(InputWarning, match="may hold versions"):
+        assert source.df()[name].tolist() == in_sqlite(source)[name] == cells
+    assert source.df(dtype={name: float})[name].tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize(
+    "cells", [["1.10", "2.20"], ["12.5", "3.50", "4"], ["2.5", "2.50", "1.05"], ["1.1", "1.11", "1.0"]]
+)
+def test_fractions_with_a_last_zero_are_numbers(make_input, cells):
+    assert make_input("\n".join(["conversion", *cells])).df().conversion.tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize("others", [("2,5", ".."), ("2,5 %", "3 %"), ("2,5 kg", "1,25 kg"), ("1,5", "2,5")])
+def test_decimal_commas_in_a_doubtful_column_put_a_lone_point_in_doubt(make_input, others):
+    source = make_input('a,b\n1.234,"{}"\n5.678,"{}"\n'.format(*others))
+    with pytest.warns(InputWarning, match="'a' .* two ways"):
+        assert source.df(usecols=["a"]).a.tolist() == ["1.234", "5.678"]
+    assert source.df(usecols=["a"], decimal=",").a.tolist() == [1234, 5678]
+
+
+@pytest.mark.parametrize(("name", "other"), [("x", "DE"), ("x", "EMEA"), ("country", "NA")])
+def test_na_among_codes_is_kept(make_input, name, other):
+    source = make_input(f"{name},n,note\n{other},NA,NA\nNA,2,late\n")
+    with pytest.warns(InputWarning, match="NA among codes.*na_values"):
+        assert_reads(source, {name: [other, "NA"], "n": [None, 2], "note": [None, "late"]})
+    assert columns(source.df(na_values=["NA"]))[name][1] is None
+
+
+@pytest.mark.parametrize(
+    ("content", "sep", "rows"),
+    [
+        ("name   n\nAnn   12\nBob    7\n", r"\s+", [["Ann", 12], ["Bob", 7]]),
+        ("name n\nAnn 12\nBob 7\n", r"\s+", [["Ann", 12], ["Bob", 7]]),
+        ("x y\n1 2\n3 4\n", r"\s+", [[1, 2], [3, 4]]),
+        (
+            "name      city\nAnn Lee   Lund\nBob       Den Haag\n",
+            r"\s{2,}",
+            [["Ann Lee", "Lund"], ["Bob", "Den Haag"]],
+        ),
+    ],
+)
+def test_columns_between_spaces_are_not_one_column(make_input, content, sep, rows):
+    source = make_input(content)
+    for read in (type(source).df, type(source).rows, in_sqlite):
+        with pytest.raises(InputError, match=re.escape(f"sep=r'{sep}'")):
+            read(source)
+    assert source.df(sep=sep).values.tolist() == rows
+    assert source.df(sep="\n", header=0).shape == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "full name\nAnn Lee\nBob Ek\n",
+        "room name\nRoom 1\nRoom 2\n",
+        "start time\n2026-01-01 10:00\n2026-01-02 11:00\n",
+        "note\nGood.  Very good.\nNot so good.  Bad.\n",
+        "amount due\n1 500\n2 750\n",
+    ],
+)
+def test_one_column_may_have_spaces(make_input, content):
+    assert len(make_input(content).rows()[1]) == 1
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["INV-9,Ann", "INV-10,Bob", "INV-11,Cy"],
+        ["DE,Germany", "FR,France", "NL,Netherlands"],
+        [f"A{letter}a,{letter.upper()}b" for letter in "bcdefghijklm"],
+    ],
+)
+def test_a_first_row_of_words_that_goes_on_a_pattern_is_no_header(make_input, rows):
+    with pytest.raises(InputError, match="header=None"):
+        make_input("\n".join(rows)).df()
+    for header in ("ID,Name", "Fruit,Colour", "key,label"):
+        assert len(make_input("\n".join([header, *rows])).df()) == len(rows)

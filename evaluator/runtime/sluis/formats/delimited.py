@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
-from sluis.formats import grid, headers
+from sluis.formats import aligned, grid, headers
 from sluis.tables import numerals
 from sluis.tables.cell_types import Rules
 from sluis.tables.cells import Block, RowSplitter
@@ -47,6 +47,10 @@ class Text:
         )
         self.dialect.setdefault("skipinitialspace", _is_spaced(lines, self.separator))
         self.rules = Rules(self.separator)
+        is_split = (
+            stated or dialect.get("sep") or sum(self.separator in line for line in lines) * 2 > len(lines)
+        )
+        self._unsplit = [] if is_split else lines
         # What rows() reads. The splitter holds lines that come before the rest of the file.
         self._file: IO[str]
         self._splitter: RowSplitter | None = None
@@ -132,8 +136,16 @@ class Text:
         for column in self._columns:
             column.drop_batch(end)
 
-    def columns(self, width: int) -> list[Column]:
-        return settle_text(self._columns or [TextColumn(None, self.rules) for _ in range(width)])
+    def columns(self, labels: Sequence[Any]) -> list[Column]:
+        columns = self._columns or [TextColumn(None, self.rules) for _ in labels]
+        for column, label in zip(columns, labels, strict=True):
+            column.name = label
+        return settle_text(columns)
+
+    def refuse_aligned(self) -> None:
+        """Raises InputError if no separator was found, and spaces seem to be one."""
+        if self._unsplit:
+            aligned.refuse(self._unsplit)
 
     def read(self, name: str, placing: grid.Placing, rules: Rules) -> Table:
         self.rules = rules._replace(separator=self.separator)

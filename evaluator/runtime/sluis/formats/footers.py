@@ -18,9 +18,20 @@ _TOTAL = re.compile(
     r"(?i)\W*(?:(?:grand|overall|net) |sub-?)?(?:totaa?l(?:[est]|es)?|sum|summ[ae]|somme"
     r"|(?:ins)?gesamt(?:summe)?|i alt|razem|итого|合[计計])\b|.* totals?\W*\Z"
 )
+# Names of the whole, which prove nothing alone, but make a sum no coincidence.
+_WHOLE = re.compile(
+    r"(?i)\W*(?:world(?:wide)?|global|all(?: \w+)?|overall|combined|national|nationwide|eu-? ?[0-9]*"
+    r"|welt|wereld|monde|mundo|alle|tous|todos)\W*\Z"
+)
 # A total may have this many rows beneath it, such as a mean, or tax and a grand total.
 _SUMMARY_ROWS = 3
 _COMPARED_ROWS = 64
+# How many rows at each end are searched for a total, and how many at the foot for notes.
+END_ROWS, NOTE_ROWS = 512, 64
+
+
+def warn_of_notes(name: str) -> None:
+    warn(f"the notes beneath the table of the input {name!r} were left out. skipfooter=0 keeps them.")
 
 
 def count_notes(above: Sequence[str], rows: headers.Rows) -> int:
@@ -46,11 +57,18 @@ def _says_total(row: Sequence[str]) -> bool:
     return any(map(_TOTAL.match, row))
 
 
-def find_total(name: str, columns: Sequence[Column], ends: dict[int, Sequence[str]]) -> int | None:
+def find_total(
+    name: str, columns: Sequence[Column], ends: dict[int, Sequence[str]], may_lack_rows: bool = False
+) -> int | None:
     """0 or -1 if that row is the sum of the others. `ends` has the first and last rows, by position."""
     count = max(ends) + 1
+    if count > 2 and _may_be_first_total(columns, list(ends.values())[:_COMPARED_ROWS]):
+        raise InputError(
+            "the first row may be a total of the others, or data. Pass skiprows= and names= to start beneath "
+            "it, or skipfooter=0 to keep it."
+        )
     at = next((at for at, row in ends.items() if _says_total(row)), count)
-    if _is_last_total(name, columns, list(ends.values())[-_COMPARED_ROWS:], count):
+    if _is_last_total(name, columns, list(ends.values())[-_COMPARED_ROWS:], count, may_lack_rows):
         at = -1
     elif at >= count - 1 or count < 3 or at == 1 or not _adds_up(columns, at, ends[at]):
         return None
@@ -82,17 +100,48 @@ def _adds_up(columns: Sequence[Column], at: int, row: Sequence[str]) -> bool:
     return "sure" in verdicts or verdicts - {None} == {"weak"}
 
 
-def _is_last_total(name: str, columns: Sequence[Column], tail: headers.Rows, count: int) -> bool:
-    labels = [cell for cell in tail[-1] if cell.strip() and not numerals.class_of(cell)]
-    says_total = _says_total(labels)
-    is_unlabelled = not labels and any(cell.strip() and not numerals.class_of(cell) for cell in tail[0])
+def _labels(row: Sequence[str]) -> list[str]:
+    return [cell for cell in row if cell.strip() and not numerals.class_of(cell)]
+
+
+def _names_whole(rows: headers.Rows) -> bool:
+    """Whether the last row has a name such as World, in a column where the row before it hasn't."""
+    return any(_WHOLE.match(own) and own != other for own, other in zip(rows[-1], rows[-2], strict=True))
+
+
+def _may_be_first_total(columns: Sequence[Column], head: headers.Rows) -> bool:
+    """For a row that doesn't say Total. In a sorted table, a small number is often the sum by chance."""
+    row, rising = head[0], head[::-1]
+    if _says_total(row) or not (_labels(row) or _labels(head[1])):
+        return False
+    numeric = [
+        at for at, cell in enumerate(row) if numerals.class_of(cell) == "number" and _may_be_sum(rising, at)
+    ]
+    names_whole, verdicts = _names_whole(rising), {}
+    for at in numeric:
+        if verdict := _compare_end(columns[at], 0, len(numeric) > 1):
+            if verdict not in ("sure", "weak") and not names_whole:
+                return False
+            verdicts[at] = verdict
+    if names_whole:
+        return bool(set(verdicts.values()) - {"differs"})
+    is_large = any(len(re.sub(r"\D", "", row[at]).lstrip("0")) > 2 for at in verdicts)
+    return "sure" in verdicts.values() and (is_large or len(verdicts) > 1)
+
+
+def _is_last_total(
+    name: str, columns: Sequence[Column], tail: headers.Rows, count: int, may_lack_rows: bool
+) -> bool:
+    labels = _labels(tail[-1])
+    says_total, names_whole = _says_total(labels), _names_whole(tail)
+    is_unlabelled = not labels and bool(_labels(tail[0]))
     numeric = [at for at, cell in enumerate(tail[-1]) if numerals.class_of(cell) == "number"]
     if not says_total:
         # Adding up is the slow part, and a sum is no shorter than its terms.
         numeric = [at for at in numeric if _may_be_sum(tail, at)]
     verdicts = []
     for verdict in filter(None, (_compare_end(columns[at], -1, len(numeric) > 1) for at in numeric)):
-        if not says_total and verdict not in ("sure", "weak"):
+        if not (says_total or names_whole) and verdict not in ("sure", "weak"):
             return False
         verdicts.append(verdict)
     sure, weak = verdicts.count("sure"), verdicts.count("weak")
@@ -103,7 +152,14 @@ def _is_last_total(name: str, columns: Sequence[Column], tail: headers.Rows, cou
         and sure + weak == len(verdicts) > 0
     ):
         return True
-    if says_total and (weak or "subtotals" in verdicts) or sure and sure + weak == len(verdicts):
+    if (
+        says_total
+        and (weak or "subtotals" in verdicts or may_lack_rows and numeric)
+        or names_whole
+        and set(verdicts) - {"differs"}
+        or sure
+        and sure + weak == len(verdicts)
+    ):
         raise InputError(
             f"the last row may be a total of the others, or data. Pass nrows={count - 1} to leave it out, "
             "or skipfooter=0 to keep it."

@@ -13,8 +13,6 @@ from sluis.tables.columns import Column, Table
 from sluis.tables.decoding import InputError, warn
 
 _BATCH_ROWS = 512
-# The last batch has at least this many rows, in which a total is looked for. Notes are among the last few.
-_TAIL_ROWS, _NOTE_ROWS = 512, 64
 # Rows that follow a shorter block are read one by one for a while, since each block has a cost of its own.
 _WORTHWHILE_ROWS = 128
 
@@ -44,7 +42,7 @@ class Grid(Protocol):
     def lines_above(self, index: int) -> int: ...
     def add(self, cells: Sequence[Sequence[Any]]) -> None: ...
     def drop(self, end: int) -> None: ...
-    def columns(self, width: int) -> list[Column]: ...
+    def columns(self, labels: Sequence[Any]) -> list[Column]: ...
 
 
 @runtime_checkable
@@ -111,7 +109,7 @@ def _batches(parts: Iterator[list[Row] | Block]) -> Iterator[tuple[list[Row] | B
         for part in parts:
             held.append(part)
             count += len(part)
-            while count - len(held[0]) >= _TAIL_ROWS:
+            while count - len(held[0]) >= footers.END_ROWS:
                 count, is_short = count - len(held[0]), False
                 yield held.popleft(), False
     except (InputError, UnicodeError):
@@ -119,7 +117,7 @@ def _batches(parts: Iterator[list[Row] | Block]) -> Iterator[tuple[list[Row] | B
             yield from ((part, False) for part in held)
         raise
     first = held.popleft()
-    tail = _pop_rows(first, len(first) if is_short else len(first) - (count - _TAIL_ROWS))
+    tail = _pop_rows(first, len(first) if is_short else len(first) - (count - footers.END_ROWS))
     if first:
         yield first, False
     yield tail + [row for part in held for row in _pop_rows(part, len(part))], True
@@ -247,10 +245,7 @@ class _Body:
             self._room -= len(fitted)
         if is_last and self._judges_foot and self._room != 0 and fitted:
             if not all(map(_is_blank, batch[len(rows) :])):
-                warn(
-                    f"the notes beneath the table of the input {self._name!r} were left out. "
-                    "skipfooter=0 keeps them."
-                )
+                footers.warn_of_notes(self._name)
             self._is_whole = True
         if is_last or not self._count:
             self._ends.update(enumerate(fitted, self._count))
@@ -263,7 +258,9 @@ class _Body:
         return self._room != 0
 
     def _notes(self, batch: list[Row]) -> int:
-        return footers.count_notes(self._labels, [self._grid.texts(row) for row in batch[-_NOTE_ROWS:]])
+        return footers.count_notes(
+            self._labels, [self._grid.texts(row) for row in batch[-footers.NOTE_ROWS :]]
+        )
 
     def _are_regular(self, rows: list[Row]) -> bool:
         """True of nearly every batch of delimited text, and quick to tell."""
@@ -288,11 +285,11 @@ class _Body:
             yield row[:width] + [None] * (width - len(row))
 
     def finish(self) -> list[Column]:
-        columns = self._grid.columns(len(self._labels))
+        columns = self._grid.columns(self._labels)
         if not self._is_whole or self._count < 2:
             return columns
         ends = {at: self._grid.texts(row) for at, row in self._ends.items()}
         if (end := footers.find_total(self._name, columns, ends)) is None:
             return columns
         self._grid.drop(end)
-        return self._grid.columns(len(self._labels))
+        return self._grid.columns(self._labels)

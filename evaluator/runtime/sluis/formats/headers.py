@@ -13,6 +13,13 @@ from sluis.tables.cell_types import MARKERS
 
 SAMPLE_ROWS = 100
 _ROWS_BENEATH = 8
+# Fewer could be in order by chance.
+_SORTED_ROWS = 10
+# Names that can look just like the cells beneath them.
+_USUAL_NAMES = {
+    *("id", "key", "code", "abbr", "name", "type", "city", "state", "country", "region", "category"),
+    *("iso", "sku", "cc", "ccy", "cur", "iata", "icao", "st", "uf", "tld"),
+}
 
 Rows = Sequence[Sequence[str]]
 
@@ -181,6 +188,35 @@ def _is_labels(row: _Row, beneath: list[_Row]) -> bool:
     )
 
 
+def _style(cell: str) -> tuple[bool, bool, bool]:
+    return cell.isupper(), cell[0].isupper(), bool(re.search("[0-9]", cell))
+
+
+def _is_like_rows(row: _Row, beneath: list[_Row]) -> bool:
+    """Whether a row of words goes on a pattern of those beneath it, and stands out in no column."""
+    columns = {at: [each.cells[at] for each in beneath if at in each.cells] for at in row.cells}
+    if len(beneath) < 2 or not all(
+        _style(row.cells[at]) in map(_style, cells) and row.cells[at].lower() not in _USUAL_NAMES
+        for at, cells in columns.items()
+    ):
+        return False
+    has_mixed_case = not all(cell.isupper() for cell in row.cells.values())
+    for at, cells in columns.items():
+        own = row.cells[at]
+        # Such as INV-1001 above INV-1002, DE above FR, and Albania above Algeria.
+        is_serial = (
+            bool(re.search("[0-9]", own))
+            and len({re.sub("[0-9]+", "9", cell) for cell in [own, *cells]}) == 1
+        )
+        is_code = has_mixed_case and all(cell.isupper() and len(cell) == len(own) for cell in [own, *cells])
+        is_sorted = (
+            len(cells) >= _SORTED_ROWS and own[0] == cells[0][0] and [own, *cells] == sorted({own, *cells})
+        )
+        if is_serial or is_code or is_sorted:
+            return True
+    return False
+
+
 def _is_header(row: _Row, beneath: list[_Row]) -> bool:
     unnamed = {column for each in beneath[:_ROWS_BENEATH] for column in each.cells if column < row.width}
     if len(unnamed - row.cells.keys()) > max(len(row.cells), 1):
@@ -189,9 +225,8 @@ def _is_header(row: _Row, beneath: list[_Row]) -> bool:
     if _is_labels(row, beneath) or not row.classes:
         # A name doesn't come again as a value in its own column.
         others = [each for each in beneath if each.cells != row.cells]
-        return bool(headed) or not any(
-            cell.items() & row.cells.items() for cell in (each.cells for each in others)
-        )
+        recurs = any(each.cells.items() & row.cells.items() for each in others)
+        return bool(headed) or not (recurs or _is_like_rows(row, others))
     words = [column for column in headed if not row.classes[column]]
     is_numbered = all(map(str.isdigit, values)) and len(set(values)) == len(values)
     return len(words) >= len(values) or is_numbered and (bool(words) or 0 not in row.cells and 0 in unnamed)

@@ -273,11 +273,15 @@ def _delimited(content: _Content, options: Options) -> Table:
     text = delimited.Text(content.open_text, usual, placing.skiprows, take(options, delimited.DIALECT))
     if options.get("skiprows", 0) is None:
         del options["skiprows"]
+    if not options.keys() & {"dialect", "delim_whitespace"} and (
+        placing.names is None or len(placing.names) > 1
+    ):
+        text.refuse_aligned()
     if not options and len(text.separator) == 1:
         return text.read(content.source.name, placing, rules)
     from sluis.formats import csv_by_pandas
 
-    return csv_by_pandas.read(content.open_text, text, placing, rules, options)
+    return csv_by_pandas.read(content.source.name, content.open_text, text, placing, rules, options)
 
 
 def _rules(options: Options) -> Rules:

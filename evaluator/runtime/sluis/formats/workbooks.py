@@ -176,5 +176,5 @@ class _Sheet:
         for column in self._lists:
             column.pop(end)
 
-    def columns(self, width: int) -> list[Column]:
-        return settle_values(range(width), self._lists or [[] for _ in range(width)], self.rules)
+    def columns(self, labels: Sequence[Any]) -> list[Column]:
+        return settle_values(labels, self._lists or [[] for _ in labels], self.rules)

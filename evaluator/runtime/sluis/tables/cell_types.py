@@ -1,8 +1,9 @@
 """The one set of rules that decides which columns of text are numbers, and which words mean missing."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ MARKERS = frozenset(("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "N
 INT64 = range(-(2**63), 2**63)
 # What SQL can do with a column of text, and may get wrong without a word.
 ADD, CAST, ORDER, COMPARE, DATE = "add", "cast", "order", "compare", "date"
+# Two sorts of ADD, for a column that only they get wrong: sum(), and + and its like.
+SUM, OPERATE = "sum", "operate"
 
 HAS_WORDS = "has cells that aren't plain numbers, such as {word}"
 NAME_THE_MARK = "Pass decimal='.' or decimal=','."
@@ -60,6 +63,25 @@ class Doubt(NamedTuple):
     # False where text is what a reader expects, as for names and codes.
     is_surprising: bool = True
     remedy: str = "Convert it before you compute with it, or pass dtype= with str for it."
+    # For dates that don't start with their year: how they are written, as date_form() gives it.
+    forms: frozenset[str] = frozenset()
+    sql_hint: str | None = None
+
+
+def date_form(text: str) -> str:
+    """25 Apr 2026 is 99 aaa 9999."""
+    return re.sub(r"[^\W\d_]", "a", re.sub("[0-9]", "9", text))
+
+
+def _date_forms(shapes: Iterable[str]) -> frozenset[str]:
+    """Where days or months have no 0 in front, each can have one digit or two, whichever the tally saw."""
+    forms = set(map(date_form, shapes))
+    if any(re.search("(?<!9)9(?!9)", form) for form in forms):
+        for form in list(forms):
+            parts = re.split("(?<![9:])99?(?!9)", form, maxsplit=3)
+            for digits in itertools.product(("9", "99"), repeat=len(parts) - 1):
+                forms.add("".join(map(str.__add__, parts, [*digits, ""])))
+    return frozenset(forms)
 
 
 class Kind(NamedTuple):
@@ -121,7 +143,7 @@ class Tally:
     def _is_mostly_numbers(self) -> bool:
         numbers, words, _ = self._sorted()
         # A dash or two dots stand for a number that isn't there, and may do so in most rows.
-        others = [word for word in words if re.search(r"\w", word) and not numerals.is_qualified(word)]
+        others = [word for word in words if re.search(r"\w", word) and not numerals.qualified(word)]
         counts = [
             self.shapes[shape] for shape in {*numbers, *words}.difference(others) if re.search("[09]", shape)
         ]
@@ -131,7 +153,7 @@ class Tally:
         """Whether it has words and no number, not even one with a unit. A dash may stand for either."""
         numbers, words, _ = self._sorted()
         has_words = any(re.search(r"\w", word) for word in words)
-        return has_words and not numbers and not any(map(numerals.is_qualified, words))
+        return has_words and not numbers and not any(map(numerals.qualified, words))
 
     def currencies(self) -> frozenset[str]:
         return frozenset(each.currency for each in self._sorted()[0].values()) - {""}
@@ -142,6 +164,14 @@ class Tally:
         forms = [each for each in numbers.values() if not each.is_code and each.digits[-1] != "."]
         marks = {each.marks for each in forms} - {".,"}
         return marks.pop() if len(marks) == 1 and not words and not self._may_be_codes(forms) else None
+
+    def hints_at_commas(self) -> bool:
+        """Whether some numbers need a decimal comma, though beside words, with units or like lists."""
+        numbers, words, _ = self._sorted()
+        forms = [*numbers.values(), *filter(None, map(numerals.qualified, words))]
+        # Four groups of digits are an address.
+        has_commas = any(each.marks == "," and each.digits.count(".") < 3 for each in forms)
+        return has_commas and self._is_mostly_numbers()
 
     def _may_be_codes(self, forms: list[Numeral]) -> bool:
         """Lists such as "1,2" between commas, and telephone numbers or addresses in groups of three."""
@@ -154,8 +184,8 @@ class Tally:
         is_list = self.rules.separator == "," and all(re.fullmatch(r"9[09]?,9[09]?", each) for each in pairs)
         return is_list and any(each[-2] == "," for each in pairs)
 
-    def _mark(self, forms: list[Numeral], shown: set[str]) -> str | None:
-        """The decimal mark, given those that the file's other columns show."""
+    def _mark(self, forms: list[Numeral], shown: set[str], suspects_commas: bool) -> str | None:
+        """The decimal mark, given those that the file's other columns show, or only hint at."""
         fitting = {mark for mark in ".," if all(mark in each.marks for each in forms)}
         if given := self.rules.decimal or self.rules.thousands:
             mark = "," if self.rules.decimal == "," or given == self.rules.thousands == "." else "."
@@ -175,6 +205,8 @@ class Tally:
         currencies, separator = {each.currency for each in forms}, self.rules.separator
         if used == {"."} and "," in shown:
             return "," if has_short and not has_long and shown == {","} else None
+        if suspects_commas and not currencies & {"$", "£"}:
+            return None
         if used == {"."}:
             may_be_grouped = not has_long and (is_padded or has_short and separator != ",")
             return None if separator == ";" or currencies - {"", "$", "£"} or may_be_grouped else "."
@@ -185,7 +217,7 @@ class Tally:
             else None
         )
 
-    def kind(self, shown: set[str]) -> Kind:
+    def kind(self, shown: set[str], suspects_commas: bool) -> Kind:
         numbers, words, missing = self._sorted()
         forms = list(numbers.values())
         if not forms and all(word.strip() in self.rules.booleans for word in words):
@@ -193,7 +225,8 @@ class Tally:
         if self.is_text or words and not self._is_mostly_numbers():
             if sum(self.shapes[word] * (1 if _YEAR_LAST.match(word) else -1) for word in words) > 0:
                 cause = "holds dates that don't start with their year"
-                return Kind(str, missing, Doubt(cause, frozenset({ADD, ORDER, DATE}), False))
+                doubt = Doubt(cause, frozenset({ADD, CAST, ORDER, COMPARE, DATE}), False)
+                return Kind(str, missing, doubt._replace(forms=_date_forms(filter(_YEAR_LAST.match, words))))
             return Kind(str, missing, Doubt("holds text", frozenset({ADD}), False))
         has_signs = {each.sign for each in forms} & {"plus", "ledger", "trailing"}
         is_dialled = has_signs and all(each.is_bare and each.sign != "minus" for each in forms)
@@ -211,7 +244,7 @@ class Tally:
             return Kind(str, missing, self.doubt(f"mixes the currencies {' and '.join(currencies)}"))
         if words:
             return Kind(str, missing, self.doubt(HAS_WORDS))
-        if not (mark := self._mark(forms, shown)):
+        if not (mark := self._mark(forms, shown, suspects_commas)):
             return Kind(
                 str, missing, self.doubt("has numbers that can be read in two ways, such as {number}")
             )
@@ -268,7 +301,8 @@ class Tally:
 def decide(tallies: Sequence[Tally]) -> list[Kind]:
     """A file's columns are judged together. NA is Namibia, unless it also stands among the file's numbers."""
     shown = {mark for tally in tallies if not tally.is_text and (mark := tally.shown_mark())}
-    kinds = [tally.kind(shown) for tally in tallies]
+    suspects_commas = not shown and any(tally.hints_at_commas() for tally in tallies if not tally.is_text)
+    kinds = [tally.kind(shown, suspects_commas) for tally in tallies]
     pairs = list(zip(tallies, kinds, strict=True))
     proven = {"", GAP}.union(
         *(kind.missing for tally, kind in pairs if kind.type in (int, float) or tally.numbers)

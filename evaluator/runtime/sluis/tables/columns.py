@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sluis.tables import cell_types, numerals
+from sluis.tables import cell_types, lookalikes, numerals
 from sluis.tables import cells as packed
 from sluis.tables.cell_types import GAP, Doubt, Kind, Rules, Tally
 from sluis.tables.cells import Packed, pack, unpack
@@ -168,7 +168,7 @@ def _split(batch: Batch) -> Sequence[str | None]:
 
 def settle_text(columns: Sequence[TextColumn]) -> list[Column]:
     for column, kind in zip(columns, cell_types.decide([each.tally for each in columns]), strict=True):
-        column.settle(kind)
+        column.settle(lookalikes.reconsider(kind, column.tally, column.name, column.as_written))
     return list(columns)
 
 
@@ -191,6 +191,8 @@ def settle_values(names: Sequence[Any], lists: Sequence[list[Any]], rules: Rules
 
 
 def _settled(name: Any, cells: list[Any], tally: Tally, kind: Kind, converts: bool) -> Column:
+    if converts:
+        kind = lookalikes.reconsider(kind, tally, name, cells.__iter__)
     is_numeric = kind.type in (int, float)
     if converts and tally.shapes:
         cells = [None if type(cell) is str and cell in kind.missing else cell for cell in cells]

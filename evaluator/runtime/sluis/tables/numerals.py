@@ -75,9 +75,10 @@ def parse(shape: str) -> Numeral | None:
     return Numeral(digits, marks, signed.lastgroup, currency) if marks else None
 
 
-def is_qualified(shape: str) -> bool:
+def qualified(shape: str) -> Numeral | None:
+    """The number in a cell that also has a unit, a bound or a footnote."""
     match = len(shape) < 40 and _QUALIFIED.fullmatch(shape.strip())
-    return bool(match and parse(match[1]))
+    return parse(match[1]) if match else None
 
 
 def class_of(cell: str) -> str | None:
