@@ -93,6 +93,8 @@ def test_duckdb_values_are_exact(sql, expected):
     connection = duckdb.connect().execute("SET TimeZone = 'UTC'")
     relation = connection.sql(f"SELECT {sql} AS v, 1 AS v")
     assert sent(relation) == [{"v": expected, "v_2": 1}]
+    executed = connection.execute(f"SELECT {sql} AS v, INTERVAL 1 MONTH AS v, TIMETZ '10:00:00+02' AS t")
+    assert sent(executed) == [{"v": expected, "v_2": "P1M0DT0H0M0S", "t": "10:00:00+02:00"}]
 
 
 def test_relation_rows_are_python_values_in_order():

@@ -23,8 +23,9 @@ def unpack(value: Any) -> Any:
     if duckdb := sys.modules.get("duckdb"):
         if isinstance(value, duckdb.DuckDBPyRelation):
             return relations.rows(value)
+        # execute() returns its connection, so that is the value of a script which ends with a query.
         if isinstance(value, duckdb.DuckDBPyConnection):
-            return _pending_rows(value)
+            return relations.pending_rows(value) if value.description else NotImplemented
     if (pa := sys.modules.get("pyarrow")) and isinstance(value, pa.Scalar):
         return value.as_py()
     is_arrow = hasattr(type(value), "__arrow_c_stream__") or hasattr(type(value), "__arrow_c_array__")
@@ -34,14 +35,6 @@ def unpack(value: Any) -> Any:
 def _records(names: Sequence[str], columns: list[list[Any]]) -> list[dict[str, Any]]:
     names = distinct(names)
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _pending_rows(connection: Any) -> Any:
-    """execute() returns its connection, so that is the value of a script which ends with a query."""
-    if not connection.description:
-        return NotImplemented
-    names = distinct([column[0] for column in connection.description])
-    return [dict(zip(names, row, strict=True)) for row in connection.fetchall()]
 
 
 def _polars_values(pl: Any, column: Any) -> list[Any]:

@@ -6,6 +6,7 @@ version 2 needs pytz for a time zone. So those types are fetched as text, and re
 
 import datetime
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,26 @@ def rows(relation: Any) -> list[dict[str, Any]]:
         for record in records if read else ():
             record[name] = _apply(read, record[name])
     return records
+
+
+def pending_rows(connection: Any) -> list[dict[str, Any]]:
+    """The rows that execute() left. They can't be cast any more, but Arrow takes them out unchanged."""
+    names = distinct([column[0] for column in connection.description])
+    if not any(_plan(column[1])[1] for column in connection.description):
+        return [dict(zip(names, row, strict=True)) for row in connection.fetchall()]
+    # A statement on the connection itself would discard the rows.
+    with connection.cursor() as cursor, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Arrow output")
+        (usual,) = cursor.execute("SELECT current_setting('arrow_lossless_conversion')").fetchall()[0]
+        cursor.execute("SET GLOBAL arrow_lossless_conversion = true").fetchall()
+        try:
+            table = connection.to_arrow_table()
+        finally:
+            cursor.execute(f"SET GLOBAL arrow_lossless_conversion = {usual}").fetchall()
+    if table is None:
+        return []
+    found = rows(connection.from_arrow(table.rename_columns([f"c{at}" for at in range(len(names))])))
+    return [dict(zip(names, record.values(), strict=True)) for record in found]
 
 
 def _apply(read: _Reader | None, value: Any) -> Any:
