@@ -182,3 +182,178 @@ def test_sqlite_does_not_add_intervals_up_to_zero(query):
 def test_duckdb_orders_intervals_without_months(query):
     longest = query("SELECT max(wait) = INTERVAL 10 DAY AS is_right FROM t", "duckdb", t=waits("P9D", "P10D"))
     assert longest == [{"is_right": True}]
+
+
+MOVED = {"t": FILES["t"], "v": ("csv", "label,cost,m,code\nz,1.5,1,7\n")}
+KEPT = "CREATE TABLE k (a TEXT, x TEXT); "
+
+
+@LANGUAGES
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT max(cost) FROM (SELECT cost FROM v UNION ALL SELECT paid FROM t)",
+        "SELECT max(x) FROM (SELECT 'a' AS w, '1' AS x UNION SELECT what, coalesce(t.paid, '0') AS p FROM t)",
+        "SELECT max(cost) FROM (SELECT * FROM v UNION ALL SELECT * FROM t)",
+        "WITH c AS (SELECT what, paid FROM t), d AS (SELECT label, cost FROM v UNION SELECT * FROM c) "
+        "SELECT max(cost) FROM d",
+        "SELECT max(y) FROM (SELECT cost AS y FROM (SELECT cost FROM v UNION SELECT paid FROM t))",
+        "SELECT cost FROM v UNION SELECT paid FROM t ORDER BY cost",
+        "SELECT cost FROM v UNION SELECT paid FROM t ORDER BY 1",
+        "CREATE TABLE c AS SELECT cost FROM v UNION SELECT paid FROM t; CREATE TABLE d AS SELECT * FROM c; "
+        "SELECT max(cost) FROM d",
+        KEPT + "INSERT INTO k SELECT what, paid FROM t; SELECT max(x) FROM k",
+        KEPT + "INSERT INTO k (x) SELECT paid FROM t; SELECT max(k.x) FROM k",
+        KEPT + "INSERT INTO k VALUES ('a', (SELECT paid FROM t LIMIT 1)); SELECT max(x) FROM k",
+        "CREATE VIEW c (a, b) AS SELECT what, paid FROM t; SELECT max(b) FROM c",
+        "WITH c (a, b, d, e) AS (SELECT * FROM t) SELECT max(b) FROM c",
+        "ALTER TABLE t RENAME COLUMN paid TO p; SELECT max(p) FROM t",
+        KEPT + "INSERT INTO k SELECT what, paid FROM t; SELECT max(y) FROM (SELECT x AS y FROM k)",
+        "CREATE TABLE c AS SELECT * FROM t; SELECT max(paid) FROM c JOIN v ON m = n",
+        "CREATE TABLE c AS SELECT '1' AS x UNION SELECT paid FROM t; ALTER TABLE c RENAME TO d; "
+        "SELECT max(x) FROM d",
+        "UPDATE t SET zip = paid; SELECT max(zip) FROM t",
+    ],
+)
+def test_a_column_is_followed_under_a_name_that_it_gets_by_position(query, language, sql):
+    with pytest.raises(RunError, match="'paid' of the input 't' is text"):
+        query(sql, language, **MOVED)
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize(
+    "source",
+    [
+        "t AS x (a, cost)",
+        "(SELECT paid FROM t) x (cost)",
+        "((SELECT cost FROM v) UNION (FROM t SELECT paid))",
+        "(FROM v UNION FROM t)",
+    ],
+)
+def test_duckdb_has_more_ways_to_rename(query, source):
+    with pytest.raises(RunError, match="'paid' of the input 't' is text"):
+        query(f"SELECT max(cost) FROM {source}", "duckdb", **MOVED)
+
+
+def test_sqlite_keeps_text_in_a_numeric_column(query):
+    with pytest.raises(RunError, match="'paid' of the input 't' is text"):
+        query("INSERT INTO v SELECT * FROM t; SELECT sum(cost) FROM v", **MOVED)
+    filled = "CREATE TABLE k (x REAL); INSERT INTO k SELECT n FROM t; SELECT max(x) AS x FROM k"
+    assert query(filled, t=("json", '{"n": ["9.50", "10.25"]}')) == [{"x": 10.25}]
+
+
+@LANGUAGES
+@pytest.mark.parametrize(
+    ("sql", "first"),
+    [
+        ("SELECT sum(m) FROM (SELECT * FROM v UNION ALL SELECT * FROM t)", 4),
+        (f"SELECT sum(cost) FROM (SELECT cost FROM v UNION ALL SELECT {REPAIRED} FROM t)", 16.75),
+        (
+            f"SELECT sum(paid) FROM (SELECT {REPAIRED} AS paid FROM "
+            "(SELECT paid FROM t UNION SELECT paid FROM t))",
+            15.25,
+        ),
+        ("SELECT count(*) FROM (SELECT cost FROM v WHERE cost * 2 > 1 UNION SELECT paid FROM t)", 3),
+        ("CREATE TABLE c AS SELECT cost FROM v UNION SELECT paid FROM t; SELECT sum(cost) FROM v", 1.5),
+        (
+            f"CREATE TABLE c AS SELECT * FROM t; CREATE TABLE d AS SELECT {REPAIRED} AS paid FROM c; "
+            "DROP TABLE c; ALTER TABLE d RENAME TO c; SELECT sum(paid) FROM c",
+            15.25,
+        ),
+        (KEPT + "INSERT INTO k SELECT paid, what FROM t; SELECT max(x) FROM k", "b"),
+    ],
+)
+def test_the_neighbours_of_a_renamed_column_stay_free(query, language, sql, first):
+    assert next(iter(query(sql, language, **MOVED)[0].values())) == first
+
+
+DAYS = {
+    "t": ("csv", "day,n\n31/12/2025,1\n15/01/2026,2\n"),
+    "same": ("csv", "day,m\n15/01/2026,5\n"),
+    "iso": ("csv", "day,m\n2026-01-15,5\n"),
+}
+
+
+@LANGUAGES
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "WHERE day = '2026-01-15'",
+        "WHERE '2026-01-15' <> t.day",
+        "WHERE day = '15/1/2026'",
+        "WHERE day IN ('31/12/2025', '2026-01-15')",
+        "WHERE day NOT LIKE '2026%'",
+        "WHERE day LIKE '%-01-%'",
+        "WHERE day = current_date",
+        "WHERE CAST(day AS DATE) IS NULL",
+        "WHERE day IN (SELECT iso.day FROM iso)",
+        "JOIN iso ON iso.day = t.day",
+        "JOIN iso USING (day)",
+    ],
+)
+def test_dates_are_not_matched_with_another_form(query, language, rest):
+    with pytest.raises(RunError, match="dates that don't start with their year"):
+        query(f"SELECT sum(n) FROM t {rest}", language, **DAYS)
+
+
+@LANGUAGES
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "WHERE day = '15/01/2026' AND day <> '' AND day IS NOT NULL",
+        "WHERE day IN ('15/01/2026', '01/01/2020')",
+        "WHERE day LIKE '%/2026' AND day LIKE '__/01%'",
+        "JOIN same ON same.day = t.day",
+        "JOIN same USING (day)",
+        "JOIN iso ON iso.day = substr(t.day, 7) || '-' || substr(t.day, 4, 2) || '-' || substr(t.day, 1, 2)",
+    ],
+)
+def test_dates_are_matched_with_their_own_form(query, language, rest):
+    assert query(f"SELECT sum(n) AS n FROM t {rest}", language, **DAYS) == [{"n": 2}]
+
+
+@LANGUAGES
+def test_na_among_codes_is_reported(query, language):
+    with pytest.warns(UserWarning, match="NA among codes"):
+        found = query("SELECT n FROM t WHERE land = 'NA'", language, t=("csv", "land,n\nDE,NA\nNA,2\n"))
+    assert found == [{"n": 2}]
+
+
+def numerics(*cells):
+    return "table", write_table(["x"], [[each] for each in cells], ["postgres:numeric"])
+
+
+@pytest.mark.parametrize(
+    ("file", "total"),
+    [
+        (numerics("12345678901234567.89", "0.02", None), "12345678901234567.91"),
+        (numerics("0.1000000000000000001", "-0.0000000000000000001"), 0.1),
+        (numerics(*["9999999999999.99"] * 101), "1009999999999998.99"),
+        (("csv", "x\n18446744073709551615\n2\n"), "18446744073709551617"),
+        (("json", '{"x": [18446744073709551615, -18446744073709551614]}'), 1),
+        (("json", '{"x": [1, 0.12345678901234567890123]}'), "1.12345678901234567890123"),
+    ],
+)
+def test_sqlite_adds_long_numbers_exactly(query, file, total):
+    assert query("SELECT sum(x) FROM t WHERE 0", t=file) == [{"sum(x)": None}]
+    assert query("SELECT sum(y) AS y FROM (SELECT x AS y FROM t) ORDER BY count(*)", t=file) == [{"y": total}]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT sum(x) > 5 FROM t",
+        "SELECT sum(x) AS s FROM t GROUP BY x ORDER BY s",
+        "SELECT sum(x) FROM t GROUP BY x ORDER BY 1",
+        "CREATE TABLE c AS SELECT sum(x) FROM t",
+        "CREATE VIEW c AS SELECT sum(x) AS s FROM t; SELECT sum(1) FROM c WHERE s > 5",
+        "SELECT sum(x) OVER () FROM t",
+        "SELECT sum(x + 1) FROM t",
+    ],
+)
+def test_sqlite_does_not_compute_on_a_sum_that_it_would_round(query, sql):
+    with pytest.raises(RunError, match="more digits than SQLite's numbers hold"):
+        query(sql, t=numerics("12345678901234567.89", "0.02"))
+    assert query("SELECT total(x) AS x FROM t", t=numerics("12345678901234567.89")) == [
+        {"x": 12345678901234567.89}
+    ]

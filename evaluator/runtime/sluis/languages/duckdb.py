@@ -11,6 +11,8 @@ from sluis.formats import readers
 from sluis.frames import arrow_tables
 from sluis.languages import sql_script
 from sluis.languages.sql_guard import Guard, Refusal, doubt_intervals
+from sluis.languages.sql_renames import Output
+from sluis.languages.sql_statement import Statement
 from sluis.output import results
 from sluis.tables.cell_types import ADD, COMPARE, ORDER, Doubt
 from sluis.tables.columns import Column, Table
@@ -38,7 +40,7 @@ class _Script:
         self._duckdb, self._db, self._sql = duckdb, db, sql
         self._waiting = dict(zip(distinct_to_sql(inputs), inputs.values(), strict=True))
         self._words = {token.text for token in sql_script.tokens(sql) if token.kind in ("word", "quoted")}
-        self._guard = Guard(casts_are_checked=True)
+        self._guard = Guard(casts_are_checked=True, describe=self._outputs)
         self._start = 0
 
     def run(self) -> list[dict[str, Any]]:
@@ -61,12 +63,23 @@ class _Script:
         for name in list(self._waiting):
             if name.lower() in named or named & _LISTS_TABLES:
                 self._load(name, is_needed=_is_read(name.lower(), [token.text for token in tokens]))
-        self._refuse(self._guard.check(statement.query))
+        parsed = Statement(statement.query)
+        self._refuse(self._guard.check(parsed))
         relation = self._db.sql(statement.query)
         if relation is None:
             return []
-        self._refuse(self._guard.check(statement.query, relation.columns))
+        self._refuse(self._guard.check_ordinals(parsed, relation.columns))
         return results.relation_rows(relation) if is_last else []
+
+    def _outputs(self, query: str) -> list[Output]:
+        try:
+            relation = self._db.sql(query)
+        except self._duckdb.Error:
+            return []
+        return [
+            Output(name, bool(re.search("int\\Z|integer|float|double|decimal", kind.id)))
+            for name, kind in zip(relation.columns, relation.types, strict=True)
+        ]
 
     def _load(self, name: str, is_needed: bool) -> None:
         try:

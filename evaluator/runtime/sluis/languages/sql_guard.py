@@ -4,70 +4,17 @@ SQLite adds "1,234" up as 1, and both engines sort '10' before '9'. Selecting, g
 functions stay free, so a query can repair such a column itself.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from sluis.base.names import distinct_to_sql
-from sluis.languages import sql_script
-from sluis.languages.sql_script import Token
+from sluis.languages import sql_dates, sql_renames
+from sluis.languages.sql_statement import Span, Statement, is_within
 from sluis.tables.cell_types import ADD, CAST, COMPARE, DATE, ORDER, Doubt
 from sluis.tables.columns import Column, Table
+from sluis.tables.lookalikes import MAY_BE_A_CODE
 from sluis.tables.table import StoredColumn
 
-_FUNCTIONS = {
-    **dict.fromkeys(("sum", "total", "avg", "mean", "round", "abs", "sign", "floor", "ceil", "ceiling"), ADD),
-    **dict.fromkeys(("sqrt", "pow", "power", "exp", "ln", "log", "log10", "log2", "mod", "trunc"), ADD),
-    **dict.fromkeys(("min", "max", "greatest", "least", "median", "quantile", "quantile_disc"), ORDER),
-    **dict.fromkeys(("arg_min", "arg_max", "min_by", "max_by"), ORDER),
-    **dict.fromkeys(("date", "datetime", "strftime", "julianday", "unixepoch"), DATE),
-    "cast": CAST,
-}
-# These give one of their arguments, so what is done with the result is done with the column.
-_PASSING = {
-    "",
-    "coalesce",
-    "ifnull",
-    "nullif",
-    "iif",
-    "if",
-    "trim",
-    "lag",
-    "lead",
-    "first_value",
-    "last_value",
-}
-_CLAUSES = {"select", "from", "where", "group", "having", "order", "partition", "on", "set", "limit", "using"}
-_KEYWORDS = _CLAUSES | {
-    "by",
-    "as",
-    "and",
-    "or",
-    "not",
-    "in",
-    "is",
-    "case",
-    "when",
-    "then",
-    "else",
-    "end",
-    "over",
-}
-_KEYWORDS |= {
-    "desc",
-    "asc",
-    "distinct",
-    "all",
-    "join",
-    "union",
-    "between",
-    "like",
-    "null",
-    "with",
-    "table",
-    "to",
-}
-_INEQUALITIES, _EQUALITIES = {"<", ">", "<=", ">=", "between"}, {"=", "==", "!=", "<>", "in"}
-_TESTS = _EQUALITIES | {"not", "like", "glob"}
 _NUMBER_HINT = (
     "Make it a number first: with replace(), take out its thousands marks and make its decimal mark a point, "
     "then CAST it AS DOUBLE; leave out the cells that are none, as with nullif(column, '..'). Or compare it "
@@ -78,8 +25,7 @@ _DATE_HINT = (
     "joining its substr() parts as YYYY-MM-DD. Or read it in Python, with parse_dates=."
 )
 _INTERVAL_HINT = "Select extract(epoch FROM column) in the source's query, to get seconds."
-_INTERVALS = Doubt("holds PostgreSQL intervals", frozenset({ADD, ORDER, COMPARE}))
-_NOTHING = Token("", "", 0)
+_INTERVALS = Doubt("holds PostgreSQL intervals", frozenset({ADD, ORDER, COMPARE}), sql_hint=_INTERVAL_HINT)
 
 
 class Refusal(NamedTuple):
@@ -94,6 +40,16 @@ class _Guarded(NamedTuple):
     doubt: Doubt
 
 
+class _Renamed(NamedTuple):
+    """A doubtful column under a name that a statement gave it, which a sound column may have had too."""
+
+    guarded: _Guarded
+    statement: Statement
+    sources: tuple[Span, ...]
+    # The table or view that the statement writes, through which later ones see it.
+    holder: str | None
+
+
 def doubt_intervals(table: Table, is_text: Callable[[int], bool]) -> Table:
     """As text, P10D sorts before P9D and adds up to 0. `is_text` tells how the engine has a column."""
     columns = list(table.columns)
@@ -104,20 +60,28 @@ def doubt_intervals(table: Table, is_text: Callable[[int], bool]) -> Table:
 
 
 def _hint(doubt: Doubt) -> str:
-    if doubt == _INTERVALS:
-        return _INTERVAL_HINT
-    return _DATE_HINT if DATE in doubt.wrong_in_sql else _NUMBER_HINT
+    return doubt.sql_hint or (_DATE_HINT if DATE in doubt.wrong_in_sql else _NUMBER_HINT)
+
+
+def _refusal(guarded: _Guarded, action: str, start: int) -> Refusal:
+    table, column, doubt = guarded
+    return Refusal(
+        f"the column {column!r} of the input {table!r} is text, since it {doubt.cause}. "
+        f"{action} would give a wrong answer.",
+        _hint(doubt),
+        start,
+    )
 
 
 class Guard:
     """For one script. A name that stands for a doubtful column goes on doing so in its later statements."""
 
-    def __init__(self, casts_are_checked: bool) -> None:
-        self._casts_are_checked = casts_are_checked
+    def __init__(self, casts_are_checked: bool, describe: sql_renames.Describer) -> None:
+        self._casts_are_checked, self._describe = casts_are_checked, describe
         self._tested: set[str] = set()
         self._guarded: dict[str, list[_Guarded]] = {}
+        self._renamed: dict[str, list[_Renamed]] = {}
         self._sound: dict[str, set[str]] = {}
-        self._made: set[str] = set()
 
     def add_table(self, name: str, table: Table) -> None:
         self._sound[name.lower()] = set()
@@ -126,219 +90,133 @@ class Guard:
                 self._guarded.setdefault(label.lower(), []).append(_Guarded(name, label, doubt))
             else:
                 self._sound[name.lower()].add(label.lower())
+            # No refusal can tell of this doubt, since the column is text under either reading.
+            if doubt == MAY_BE_A_CODE:
+                column.warn_if_doubtful(name)
 
-    def check(self, sql: str, result_names: list[str] | None = None) -> Refusal | None:
-        """With the names of the statement's result, it also checks ORDER BY 2."""
+    def check(self, statement: Statement) -> Refusal | None:
         if not self._guarded:
             return None
-        statement = _Statement(list(sql_script.tokens(sql)))
-        self._follow_aliases(statement)
+        if statement.text(0) == "drop":
+            self._forget(statement.written_table())
+        # Both before and after: a cast on the way needs the tests, and a test may be of a new name.
         self._tested.update(statement.tested(self._guarded))
-        uses = statement.uses(self._guarded) if result_names is None else statement.ordinals(result_names)
+        self._follow_names(statement)
+        self._tested.update(statement.tested(self._guarded))
+        return self._judge(statement, statement.uses(self._guarded)) or self._judge_dates(statement)
+
+    def check_ordinals(self, statement: Statement, result_names: list[str]) -> Refusal | None:
+        """For ORDER BY 2, after check()."""
+        return self._judge(statement, statement.ordinals(result_names))
+
+    def _judge(self, statement: Statement, uses: Iterable[tuple[int, str, str]]) -> Refusal | None:
         for at, name, use in uses:
-            for table, column, doubt in self._meant(statement, at, name):
-                # SQLite casts a word to 0, so the script must show that it sets the words apart.
-                casts_words = use == CAST and doubt.is_surprising and ADD in doubt.wrong_in_sql
-                is_safe = self._casts_are_checked or not self._tested.isdisjoint((name, column.lower()))
-                if use in doubt.wrong_in_sql or casts_words and not is_safe:
-                    return Refusal(
-                        f"the column {column!r} of the input {table!r} is text, since it {doubt.cause}. "
-                        "Computing on it would give a wrong answer.",
-                        _hint(doubt),
-                        statement.tokens[at].start,
-                    )
+            for guarded in self._meant(statement, at, name):
+                if use in guarded.doubt.wrong_in_sql or use == CAST and self._casts_words(name, guarded):
+                    return _refusal(guarded, "Computing on it", statement.tokens[at].start)
         return None
 
-    def _meant(self, statement: "_Statement", at: int, name: str) -> list[_Guarded]:
+    def _casts_words(self, name: str, guarded: _Guarded) -> bool:
+        """SQLite casts a word to 0, so the script must show that it sets the words apart."""
+        is_safe = self._casts_are_checked or not self._tested.isdisjoint((name, guarded.column.lower()))
+        return guarded.doubt.is_surprising and ADD in guarded.doubt.wrong_in_sql and not is_safe
+
+    def _judge_dates(self, statement: Statement) -> Refusal | None:
+        def forms_of(at: int) -> Collection[str] | None:
+            name = statement.tokens[at].text
+            if meant := self._meant(statement, at, name):
+                return [form for each in meant for form in each.doubt.forms]
+            tables = statement.tables_for(at, set(self._sound))
+            is_sound = any(name in self._sound[table] for table in tables)
+            return () if is_sound and not statement.is_redefined(at, name, [name]) else None
+
+        for at, name in statement.mentions(self._guarded):
+            meant = self._meant(statement, at, name)
+            for guarded in (each for each in meant if each.doubt.forms):
+                is_key = statement.text(statement.parent(at) - 1) == "using"
+                if sql_dates.is_mismatched(statement, at, guarded.doubt.forms, forms_of) or (
+                    is_key and any(each.doubt.forms.isdisjoint(guarded.doubt.forms) for each in meant)
+                ):
+                    return _refusal(guarded, "Matching it with another form", statement.tokens[at].start)
+        return None
+
+    def _meant(self, statement: Statement, at: int, name: str, query: Span | None = None) -> list[_Guarded]:
         """The doubtful columns that a name can mean there."""
-        if statement.is_redefined(at, name, self._guarded):
+        if name not in self._guarded:
             return []
-        tables = statement.tables_for(at, set(self._sound))
+        renamed = [
+            each.guarded for each in self._renamed.get(name, ()) if self._holds(each, statement, at, name)
+        ]
+        if statement.is_redefined(at, name, self._guarded):
+            return renamed
+        tables = statement.tables_for(at, set(self._sound), query)
         has_sound_twin = any(name in self._sound[table] for table in tables)
-        return [
+        return renamed + [
             each
-            for each in self._guarded.get(name, ())
-            if (each.table.lower() in tables or not tables and name in self._made)
-            and (each.doubt.is_surprising or not has_sound_twin)
+            for each in self._guarded[name]
+            if each.table.lower() in tables and (each.doubt.is_surprising or not has_sound_twin)
         ]
 
-    def _follow_aliases(self, statement: "_Statement") -> None:
+    def _holds(self, renamed: _Renamed, statement: Statement, at: int, name: str) -> bool:
+        is_own = renamed.statement is statement
+        sources = renamed.sources if is_own else ()
+        if is_within(at, sources) or not (is_own or renamed.holder in statement.names()):
+            return False
+        others = self._sound.keys() - {renamed.holder}
+        return not (
+            statement.qualifying(at, others) or statement.is_redefined(at, name, self._guarded, sources)
+        )
+
+    def _count(self) -> int:
+        return sum(map(len, self._guarded.values())) + sum(map(len, self._renamed.values()))
+
+    def _rename(self, name: str, renamed: _Renamed) -> None:
+        self._guarded.setdefault(name, [])
+        if renamed not in self._renamed.setdefault(name, []):
+            self._renamed[name].append(renamed)
+
+    def _follow_names(self, statement: Statement) -> None:
+        renames, holder = sql_renames.find(statement, self._describe), statement.written_table()
         # Until nothing is new, since an outer query comes before the one whose alias it passes on.
         known = 0
-        while known < (known := sum(map(len, self._guarded.values()))):
-            for at, name, alias in list(statement.aliases(self._guarded)):
-                if meant := self._meant(statement, at, name):
-                    self._guarded[alias] = list(dict.fromkeys(self._guarded.get(alias, []) + meant))
-        if statement.text(0) == "create":
-            # A table that is made from an input has that input's columns.
-            named = statement.tables_for(0, set(self._sound))
-            self._made |= {
-                name
-                for name, each in self._guarded.items()
-                if any(one.table.lower() in named for one in each)
-            }
-            self._made -= {statement.tokens[at].text for at in statement.definitions(self._guarded)}
+        while known < (known := self._count()):
+            self._follow_aliases(statement)
+            for rename in renames:
+                self._follow_rename(statement, rename, holder if rename.is_stored else None)
+        is_column_change = any(rename.is_stored for rename in renames)
+        if holder and statement.text(0) in ("create", "alter") and not is_column_change:
+            self._pass_on(statement, holder, [span for rename in renames for span in rename.sources])
 
+    def _follow_aliases(self, statement: Statement) -> None:
+        tables = statement.tables_for(0, set(self._sound))
+        for at, name, alias in list(statement.aliases(self._guarded)):
+            for guarded in self._meant(statement, at, name):
+                if guarded.table.lower() not in tables:
+                    self._rename(alias, _Renamed(guarded, statement, (), None))
+                elif guarded not in self._guarded.setdefault(alias, []):
+                    self._guarded[alias].append(guarded)
 
-class _Statement:
-    def __init__(self, tokens: list[Token]) -> None:
-        self.tokens = tokens
-        # For each token, the bracket or CASE that it stands in, and its clause. For each of those, its end.
-        self._parents: list[int] = []
-        self._clauses: list[str] = []
-        self._ends: dict[int, int] = {}
-        self._places: dict[str, list[int]] = {}
-        stack = [(-1, "")]
-        for at, token in enumerate(tokens):
-            word = self.text(at)
-            if word in (")", "end") and len(stack) > 1 and (word == ")" or self.text(stack[-1][0]) == "case"):
-                self._ends[stack.pop()[0]] = at
-            if word in _CLAUSES:
-                stack[-1] = (stack[-1][0], word)
-            self._parents.append(stack[-1][0])
-            self._clauses.append(stack[-1][1])
-            if word in ("(", "case"):
-                stack.append((at, ""))
-            if token.kind == "quoted" or token.kind == "word" and word not in _KEYWORDS:
-                self._places.setdefault(token.text, []).append(at)
+    def _follow_rename(self, statement: Statement, rename: sql_renames.Rename, holder: str | None) -> None:
+        for at, name in rename.item.origins:
+            for guarded in self._meant(statement, at, name, rename.item.query):
+                # A numeric column casts what is put into it.
+                is_cast_wrongly = CAST in guarded.doubt.wrong_in_sql or self._casts_words(name, guarded)
+                if is_cast_wrongly or not rename.to.is_numeric:
+                    self._rename(
+                        rename.to.name.lower(), _Renamed(guarded, statement, tuple(rename.sources), holder)
+                    )
 
-    def text(self, at: int) -> str:
-        """A keyword, name or symbol that has no quotes."""
-        token = self.tokens[at] if 0 <= at < len(self.tokens) else _NOTHING
-        return "0" if token.kind == "number" else token.text if token.kind in ("word", "symbol") else "'"
+    def _pass_on(self, statement: Statement, holder: str, sources: list[Span]) -> None:
+        """A table that is made from others has their columns, unless it gives their names to new values."""
+        places = statement.definitions(self._guarded)
+        defined = {statement.tokens[at].text for at in places if not is_within(at, sources)}
+        kept = [name for name in self._guarded if name not in defined and statement.may_use(name)]
+        passed = [(name, guarded) for name in kept for guarded in self._meant(statement, 0, name)]
+        if statement.text(2) == "replace":
+            self._forget(holder)
+        for name, guarded in passed:
+            self._rename(name, _Renamed(guarded, statement, (Span(0, len(statement.tokens)),), holder))
 
-    def _is_name(self, at: int) -> bool:
-        return 0 <= at < len(self.tokens) and (
-            self.tokens[at].kind == "quoted"
-            or self.tokens[at].kind == "word"
-            and self.text(at) not in _KEYWORDS
-        )
-
-    def _mentions(self, names: dict[str, list[_Guarded]]) -> Iterator[tuple[int, str]]:
-        for at, token in enumerate(self.tokens):
-            is_column = self.text(at + 1) not in ("(", ".") and self.text(at - 1) not in (
-                "as",
-                "::",
-                "from",
-                "join",
-            )
-            if token.text in names and self._is_name(at) and is_column:
-                yield at, token.text
-
-    def _spans(self, at: int) -> Iterator[tuple[int, int]]:
-        """The column, and each expression around it that has its value."""
-        first, last = at - 2 * (self.text(at - 1) == "."), at
-        while True:
-            yield first, last
-            parent, before, after = self._parents[at], self.text(first - 1), self.text(last + 1)
-            function = self.text(parent - 1) if self._is_name(parent - 1) else ""
-            if (
-                self.text(parent) == "case"
-                and before in ("then", "else")
-                and after in ("when", "else", "end")
-            ):
-                function = ""
-            elif (
-                not (
-                    before in ("(", ",", "select")
-                    and after in (")", ",", "from")
-                    and function in _PASSING
-                    and parent >= 0
-                )
-                or self._clauses[at]
-                and (self.text(parent + 1) != "select" or self.text(parent - 1) in ("from", "join", "as"))
-            ):
-                return
-            first, last, at = parent - bool(function), self._ends.get(parent, last), parent
-            if self.text(last + 1) == "over":
-                last = self._ends.get(last + 2, last + 2)
-
-    def uses(self, names: dict[str, list[_Guarded]]) -> Iterator[tuple[int, str, str]]:
-        for at, name in self._mentions(names):
-            for first, last in self._spans(at):
-                yield from ((at, name, use) for use in self._uses(first, last))
-
-    def tested(self, names: dict[str, list[_Guarded]]) -> Iterator[str]:
-        for at, name in self._mentions(names):
-            is_argument = self.text(self._parents[at] - 1) in ("nullif", "typeof")
-            if is_argument or any(self.text(last + 1) in _TESTS for _, last in self._spans(at)):
-                yield name
-
-    def _uses(self, first: int, last: int) -> Iterator[str]:
-        before, after, parent = self.text(first - 1), self.text(last + 1), self._parents[first]
-        if before in "+-*/%" or after in "+-*/%":
-            yield ADD
-        for operator, other in (
-            (before, self.text(first - 2)),
-            (after, self.text(last + 2 + (self.text(last + 2) in "-("))),
-        ):
-            if operator in _INEQUALITIES:
-                yield ORDER
-            if operator in _INEQUALITIES | _EQUALITIES and other == "0":
-                yield COMPARE
-        is_whole = before in ("(", ",", "by", "distinct") and after not in (
-            "||",
-            "is",
-            "like",
-            "collate",
-            *_EQUALITIES,
-        )
-        if is_whole and self._clauses[first] == "order":
-            yield ORDER
-        is_to_text = after in ("as", "::") and self.text(last + 2) in ("text", "varchar")
-        if after == "::" and not is_to_text:
-            yield CAST
-        if is_whole and not self._clauses[first] and not is_to_text and self.text(parent - 1) in _FUNCTIONS:
-            # The first argument of arg_max is only a label.
-            is_label = before == "(" and self.text(parent - 1).startswith(("arg_", "min_", "max_"))
-            yield from () if is_label else (_FUNCTIONS[self.text(parent - 1)],)
-
-    def ordinals(self, result_names: list[str]) -> Iterator[tuple[int, str, str]]:
-        for at, token in enumerate(self.tokens):
-            if self._clauses[at] == "order" and self._parents[at] < 0 and self.text(at - 1) in ("by", ","):
-                chosen = result_names[int(token.text) - 1 :][:1] if token.text.isdecimal() else []
-                yield from ((at, name.lower(), ORDER) for name in chosen)
-
-    def aliases(self, names: dict[str, list[_Guarded]]) -> Iterator[tuple[int, str, str]]:
-        for at, name in self._mentions(names):
-            *_, (first, last) = self._spans(at)
-            if self._clauses[first] != "select" or self.text(first - 1) not in ("select", "distinct", ","):
-                continue
-            if self._is_name(alias := last + 1 + (self.text(last + 1) == "as")):
-                yield at, name, self.tokens[alias].text
-            # WITH amounts (a, b) AS (SELECT ...)
-            elif self.text((parent := self._parents[first]) - 1) == "as" and self.text(parent - 2) == ")":
-                commas = sum(
-                    self.text(each) == "," and self._parents[each] == parent for each in range(parent, first)
-                )
-                if self._is_name(alias := self._parents[parent - 3] + 1 + 2 * commas):
-                    yield at, name, self.tokens[alias].text
-
-    def definitions(self, names: dict[str, list[_Guarded]]) -> set[int]:
-        """Where AS gives one of the names to a new value."""
-        passed = {list(self._spans(at))[-1][1] + 2 for at, _ in self._mentions(names)}
-        places = (at for name in names for at in self._places.get(name, ()))
-        return {at for at in places if self.text(at - 1) == "as" and self._clauses[at] == "select"} - passed
-
-    def is_redefined(self, at: int, name: str, names: dict[str, list[_Guarded]]) -> bool:
-        """By a query that this place reads from, or by its own query if it is in ORDER BY."""
-        if not any(self.text(place - 1) == "as" for place in self._places.get(name, ())):
-            return False
-        scopes = [
-            self._parents[place] for place in self.definitions(names) if self.tokens[place].text == name
-        ]
-        is_outside = [not scope < at < self._ends.get(scope, len(self.tokens)) for scope in scopes]
-        return any(is_outside) or self._clauses[at] in ("order", "having") and self._parents[at] in scopes
-
-    def tables_for(self, at: int, inputs: set[str]) -> set[str]:
-        """The inputs that the statement names; or the one that qualifies this column."""
-        named = inputs & self._places.keys()
-        qualifier = self.tokens[at - 2].text if self.text(at - 1) == "." else None
-        meant = {
-            table
-            for table in named
-            for place in self._places[table]
-            if qualifier
-            in (table, *(each.text for each in self.tokens[place + 1 + (self.text(place + 1) == "as") :][:1]))
-        }
-        return meant or named
+    def _forget(self, holder: str | None) -> None:
+        for renamed in self._renamed.values():
+            renamed[:] = [each for each in renamed if each.holder != holder]

@@ -11,9 +11,11 @@ from sluis.base.failures import SQLiteError
 from sluis.base.names import distinct, distinct_to_sql, folded, quoted
 from sluis.bundle import inputs
 from sluis.formats import readers
-from sluis.languages import sql_script, sqlite_tables
+from sluis.languages import sql_script, sqlite_sums, sqlite_tables
 from sluis.languages.sql_guard import Guard, Refusal, doubt_intervals
+from sluis.languages.sql_renames import Output
 from sluis.languages.sql_script import COMMENT
+from sluis.languages.sql_statement import Statement
 from sluis.tables import table
 
 _STEPS_BETWEEN_SIGNAL_CHECKS = 20000
@@ -30,9 +32,10 @@ class _Statement(NamedTuple):
 
 
 def run(source: bytes) -> list[dict[str, Any]]:
-    statements = list(_split(source.decode(errors="replace")))
+    sql = source.decode(errors="replace")
+    statements = list(_split(sql))
     with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
-        database = _Database(db)
+        database = _Database(db, Statement(sql))
         if not statements:
             raise SQLiteError("the code holds no statement", database.describe())
         for statement in statements[:-1]:
@@ -55,12 +58,13 @@ def _split(sql: str) -> Iterator[_Statement]:
 
 
 class _Database:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, script: Statement) -> None:
         self._db = db
         names = distinct_to_sql(inputs)
         self._inputs = dict(zip(names, inputs.values(), strict=True))
         self._loaded: set[str] = set()
-        self._guard = Guard(casts_are_checked=False)
+        self._guard = Guard(casts_are_checked=False, describe=self._outputs)
+        self._sums = sqlite_sums.Sums(db, script)
         db.text_factory = lambda text: text.decode(errors=table.UNDECODABLE)
         db.execute("PRAGMA temp_store = MEMORY")
         # Python handles the deadline's signal only while it runs Python code.
@@ -74,6 +78,8 @@ class _Database:
                 return self._rows(statement, keep_rows)
             except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
                 message = str(error)
+            if self._sums.refused:
+                raise SQLiteError(self._sums.refused, sqlite_sums.HINT, statement.line)
             if message == "interrupted":
                 raise SQLiteError(message, "The run's time was up.", statement.line)
             name = self._missing_input(message)
@@ -101,12 +107,26 @@ class _Database:
 
     def _rows(self, statement: _Statement, keep_rows: bool) -> list[dict[str, Any]]:
         self._refuse_unknown_names(statement)
+        self._sums.begin(parsed := Statement(statement.text))
         cursor = self._db.execute(statement.text)
         names = [column[0] for column in cursor.description or ()]
         # Only now, so that every input that it reads is loaded. The tables are copies, and go with the error.
-        self._refuse(statement, self._guard.check(statement.text) or self._guard.check(statement.text, names))
+        self._refuse(statement, self._guard.check(parsed) or self._guard.check_ordinals(parsed, names))
         names = distinct(names)
         return [dict(zip(names, row, strict=True)) for row in cursor if keep_rows]
+
+    def _outputs(self, query: str) -> list[Output]:
+        try:
+            names = [column[0] for column in self._db.execute(f"{query} LIMIT 0").description]
+            # Only a table has types to go by.
+            table = query.removeprefix("SELECT * FROM ").strip().strip('"`[]')
+            types = dict(self._db.execute("SELECT name, type FROM pragma_table_info(?)", [table]))
+        except sqlite3.Error:
+            return []
+        return [
+            Output(name, bool(re.search("(?i)INT|REAL|FLOA|DOUB|NUM|DEC", types.get(name, ""))))
+            for name in names
+        ]
 
     def _refuse_unknown_names(self, statement: _Statement) -> None:
         """SQLite takes a misspelt "name" for text, which adds up to 0. In backticks it must be a column."""
@@ -150,7 +170,10 @@ class _Database:
             if str(error) == "interrupted":
                 raise TimeoutError from None
             raise SQLiteError(*sql_script.unreadable(name, error), statement.line) from None
-        self._guard.add_table(name, doubt_intervals(found, is_text=lambda _: True))
+        found = self._sums.prepare(
+            doubt_intervals(found, is_text=lambda _: True), distinct_to_sql(found.names())
+        )
+        self._guard.add_table(name, found)
         # The caller's ROLLBACK would take the table with it.
         if not self._db.in_transaction:
             self._loaded.add(name)

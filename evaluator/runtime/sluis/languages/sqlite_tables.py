@@ -82,8 +82,8 @@ def _typed(column: Column) -> tuple[str, Iterable[Any]]:
     if isinstance(column, TextColumn):
         return _AFFINITIES.get(column.kind.type, "TEXT"), column.values(exact=False)
     cells = list(column.values())
-    if Decimal in map(type, cells) and set(map(type, cells)) <= {Decimal, type(None)}:
-        texts = [None if cell is None else f"{cell:f}" for cell in cells]
+    if Decimal in map(type, cells) and set(map(type, cells)) <= {Decimal, int, float, type(None)}:
+        texts = [None if cell is None else f"{Decimal(str(cell)):f}" for cell in cells]
         return _decimal_type(filter(None, texts)), texts
     cells = list(map(_cell, cells))
     types = set(map(type, cells)) - {type(None)}
