@@ -18,7 +18,7 @@ target_link_libraries(sluis-evaluator PRIVATE sluis_confinement sluis_syscall_ta
 add_library(sluis-fork MODULE fork/server.c fork/confine.c fork/mounts.c)
 target_link_libraries(sluis-fork PRIVATE sluis_confinement)
 add_library(sluis-shim MODULE shim/proc_files.c shim/retry.c)
-add_library(sluis-cells MODULE cells/arrays.c cells/rows.c cells/shapes.c)
+add_library(sluis-cells MODULE cells/arrays.c cells/rows.c cells/shapes.c cells/stored.c)
 
 # Static, since they are executed once for every run, and must work in any image.
 file(GLOB supervisor_sources CONFIGURE_DEPENDS supervisor/*.c mediator/*.c)

@@ -65,6 +65,11 @@ CELLS_EXPORT int cells_append_integers(struct cells_array *array, const char *ce
 CELLS_EXPORT int cells_append_reals(struct cells_array *array, const char *cells, size_t len);
 CELLS_EXPORT int cells_append_text(struct cells_array *array, const char *cells, size_t len);
 
+/* Appends one batch of a SQL result's column, whose cells are text, blobs or NULL. Its heap counts as joined
+ * cells. -EINVAL is for a size that goes past the heap. */
+CELLS_EXPORT int cells_append_stored(struct cells_array *array, size_t count, const uint8_t *tags,
+                                     const uint64_t *sizes, const char *heap, size_t heap_len);
+
 struct cells_summary {
     double sum, magnitude, least, greatest;
 };

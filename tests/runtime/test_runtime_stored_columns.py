@@ -14,6 +14,7 @@ COLUMNS = [
     ("", [1, 2.5, 3, 4]),
     ("", ["a", "", "é€😀", "last"]),
     ("", ["", "", "", ""]),
+    ("", ["a" * 31, "b" * 32, "c" * 33, "d"]),
     ("", ["\0", "a\0b", "ends\0", "c"]),
     ("", ["fine", "fine", "fine", "half \udcc3"]),
     ("", ["\udcc3", "\udca9", "\udced\udca0\udc80", "x"]),
@@ -64,3 +65,14 @@ def test_arrow_gets_the_same_column():
         converted = arrow_tables.convert(Table([stored]))
         converted.validate(full=True)
         assert converted.equals(arrow_tables.convert(Table([plain]))), plain.values()
+
+
+@pytest.mark.pinned
+def test_a_size_past_the_heap_is_refused():
+    data = write_table(["v"], [("four",)])
+    for size in (5, 2**63):
+        [stored] = table.parse(
+            memoryview(data.replace((4).to_bytes(8, "little"), size.to_bytes(8, "little")))
+        )
+        with pytest.raises(ValueError, match="past its column's end"):
+            arrow_tables.convert(Table([stored]))

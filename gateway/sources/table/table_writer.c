@@ -73,7 +73,7 @@ int table_writer_new(const struct table_column *columns, size_t count, struct ta
     size_t capacity = fitting < BATCH_ROWS ? fitting : BATCH_ROWS;
     *writer = (struct table_writer){.sink = sink, .column_count = count, .row_capacity = capacity};
     for (struct table_cells *cells = writer->columns; cells < writer->columns + count; cells++) {
-        *cells = (struct table_cells){.values = malloc(capacity * CELL_BYTES),
+        *cells = (struct table_cells){.values = malloc((capacity + TABLE_PREFETCHED_ROWS) * CELL_BYTES),
                                       .heap = buf_with_limit(HEAP_MAX_BYTES)};
         if (cells->values)
             cells->tags = (uint8_t *)(cells->values + capacity);

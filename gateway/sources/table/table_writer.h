@@ -23,6 +23,10 @@
 #include <stdint.h>
 #include <string.h>
 
+enum {
+    TABLE_PREFETCHED_ROWS = 32
+};
+
 enum table_tag {
     TABLE_NULL,
     TABLE_INTEGER,
@@ -66,7 +70,10 @@ void table_writer_free(struct table_writer *writer);
 static inline void table_put(struct table_writer *writer, size_t column, enum table_tag tag, uint64_t value)
 {
     size_t row = writer->rows;
-    writer->columns[column].values[row] = htole64(value);
+    uint64_t *place = &writer->columns[column].values[row];
+    *place = htole64(value);
+    /* A batch is larger than the processor's cache, and each row writes to many places in it. */
+    __builtin_prefetch(place + TABLE_PREFETCHED_ROWS, 1);
     writer->columns[column].tags[row] = (uint8_t)tag;
 }
 

@@ -3,77 +3,85 @@
 import datetime
 from typing import Any
 
+from sluis.tables import cells
 from sluis.tables.table import BLOB, INTEGER, NULL, REAL, TEXT, Chunk, StoredColumn
 
-_TYPE_OF_TAG = {INTEGER: "int64", REAL: "float64", TEXT: "string", BLOB: "binary"}
+_LARGEST_SMALL_ARRAY_BYTES = 2**31 - 1
 
 
 def convert(pa: Any, column: StoredColumn) -> Any:
     """None if the cells are of several kinds, or if some need Python to read them."""
     tags = column.tags()
-    if len(tags) != 1:
-        return None
-    if not column.is_converted:
-        return cells(pa, column, _TYPE_OF_TAG[tags.pop()])
-    if tags == {INTEGER} and column.empty_type in (bool, int):
-        return cells(pa, column, "int64").cast(pa.bool_() if column.empty_type is bool else pa.int64())
-    return dates(pa, column) if tags == {TEXT} else None
+    if tags == {INTEGER} and column.empty_type is bool:
+        return _numbers(pa, column, pa.int64()).cast(pa.bool_())
+    if tags == {INTEGER} and (column.empty_type is int or not column.is_converted):
+        return _numbers(pa, column, pa.int64())
+    if column.is_converted:
+        return dates(pa, column) if tags == {TEXT} else None
+    if tags == {REAL}:
+        return _numbers(pa, column, pa.float64())
+    if tags == {BLOB}:
+        return _narrowed(_strings(pa, column, pa.large_binary()), pa.binary())
+    array = texts(pa, column) if tags == {TEXT} else None
+    return None if array is None else _narrowed(array, pa.string())
 
 
-def cells(pa: Any, column: StoredColumn, type_name: str) -> Any:
-    """A column whose cells are all of this type or NULL. None for text that isn't UTF-8."""
-    kind = pa.type_for_alias(type_name)
-    if type_name.endswith("string") and not all(_is_utf8(pa, chunk.heap) for chunk in column.chunks):
-        return None
-    wrap = _numbers if pa.types.is_primitive(kind) else _strings
-    return pa.chunked_array([wrap(pa, chunk, kind) for chunk in column.chunks], kind)
+def texts(pa: Any, column: StoredColumn) -> Any:
+    """A column of text as large_string. None if some of it isn't UTF-8."""
+    is_utf8 = all(_is_utf8(pa, chunk.heap) for chunk in column.chunks)
+    return _strings(pa, column, pa.large_string()) if is_utf8 else None
 
 
 def dates(pa: Any, column: StoredColumn) -> Any:
     """A column of text as dates or timestamps. None for another type, or if Python's can't hold a cell."""
     kinds = {"date": pa.date32(), "timestamp": pa.timestamp("us"), "timestamptz": pa.timestamp("us", "UTC")}
     kind = kinds.get(column.postgres_type or "")
-    if kind is None or (texts := cells(pa, column, "string")) is None:
+    if kind is None or (written := texts(pa, column)) is None:
         return None
     from pyarrow import compute
 
     # Arrow also reads MySQL's year 0000, which stays text.
-    if compute.min(texts).as_py() < datetime.date.min.isoformat():
+    if compute.min(written).as_py() < datetime.date.min.isoformat():
         return None
     try:
-        return texts.cast(kind)
+        return written.cast(kind)
     except pa.ArrowInvalid:
         return None
 
 
-def _wrap(pa: Any, kind: Any, data: bytes | memoryview, validity: Any = None) -> Any:
-    return pa.Array.from_buffers(kind, len(data) * 8 // kind.bit_width, [validity, pa.py_buffer(data)])
-
-
-def _is_present(pa: Any, chunk: Chunk) -> Any:
-    return _wrap(pa, pa.uint8(), chunk.tags).cast(pa.bool_())
+def _numbers(pa: Any, column: StoredColumn, kind: Any) -> Any:
+    """The values stay in the bundle."""
+    return pa.chunked_array(
+        pa.Array.from_buffers(kind, len(chunk.tags), [_validity(pa, chunk), pa.py_buffer(chunk.values)])
+        for chunk in column.chunks
+    )
 
 
 def _validity(pa: Any, chunk: Chunk) -> Any:
-    return _is_present(pa, chunk).buffers()[1] if NULL in chunk.tags else None
+    if NULL not in chunk.tags:
+        return None
+    tags = pa.Array.from_buffers(pa.uint8(), len(chunk.tags), [None, pa.py_buffer(chunk.tags)])
+    return tags.cast(pa.bool_()).buffers()[1]
 
 
-def _numbers(pa: Any, chunk: Chunk, kind: Any) -> Any:
-    return _wrap(pa, kind, chunk.values, _validity(pa, chunk))
+def _strings(pa: Any, column: StoredColumn, kind: Any) -> Any:
+    """These are copied, since the heap has a NUL after each."""
+    array = cells.stored_texts(
+        [
+            (
+                chunk.tags,
+                pa.py_buffer(chunk.values).address,
+                pa.py_buffer(chunk.heap).address,
+                len(chunk.heap),
+            )
+            for chunk in column.chunks
+        ]
+    )
+    return pa.Array.from_buffers(kind, array.length, list(map(pa.py_buffer, array.buffers)), array.null_count)
 
 
-def _strings(pa: Any, chunk: Chunk, kind: Any) -> Any:
-    """The heap is wrapped with each cell's NUL, which the one copy then leaves out."""
-    from pyarrow import compute
-
-    is_large = pa.types.is_large_string(kind)
-    count, width = len(chunk.tags), pa.int64() if is_large else pa.int32()
-    lengths = _wrap(pa, pa.int64(), chunk.values)
-    sizes = compute.add(lengths, _is_present(pa, chunk).cast(pa.int64()) if NULL in chunk.tags else 1)
-    offsets = pa.concat_arrays([pa.array([0], width), compute.cumulative_sum(sizes).cast(width)])
-    buffers = [_validity(pa, chunk), offsets.buffers()[1], pa.py_buffer(chunk.heap)]
-    ended = pa.Array.from_buffers(pa.large_binary() if is_large else pa.binary(), count, buffers)
-    return compute.binary_slice(ended, 0, -1).view(kind)
+def _narrowed(array: Any, kind: Any) -> Any:
+    return array.cast(kind) if array.nbytes <= _LARGEST_SMALL_ARRAY_BYTES else array
 
 
 def _is_utf8(pa: Any, heap: memoryview) -> bool:

@@ -59,7 +59,7 @@ def _texts(column: StoredColumn) -> Any:
     if _TEXT_IS_ARROW:
         import pyarrow
 
-        if (array := stored_arrays.cells(pyarrow, column, "large_string")) is not None:
+        if (array := stored_arrays.texts(pyarrow, column)) is not None:
             return TEXT_DTYPE.__from_arrow__(array)
     cells, start = np.empty(sum(len(chunk.tags) for chunk in column.chunks), object), 0
     for chunk in column.chunks:
@@ -78,7 +78,8 @@ def _dates(column: StoredColumn, exact: bool) -> Any:
         return None
     # A copy, because the frame must be writable.
     instants = pd.Series(
-        array.to_numpy().astype("datetime64[s]" if is_date else "datetime64[us]"), copy=False
+        array.to_numpy(zero_copy_only=False).astype("datetime64[s]" if is_date else "datetime64[us]"),
+        copy=False,
     )
     return (
         instants.dt.tz_localize(datetime.timezone.utc) if column.postgres_type == "timestamptz" else instants

@@ -51,6 +51,7 @@ def _library() -> ctypes.CDLL:
         "split_rows": (c_size_t, c_void_p, c_char_p, *(c_size_t, c_void_p, c_void_p) * 2),
         "count_shapes": (c_size_t, c_void_p, c_size_t, c_void_p, c_void_p),
         **{"append_integers": appending, "append_reals": appending, "append_text": appending},
+        "append_stored": (c_int, c_void_p, c_size_t, c_char_p, c_void_p, c_void_p, c_size_t),
         "summarise": (None, c_void_p, c_void_p, c_size_t),
     }.items():
         function = getattr(library, f"cells_{name}")
@@ -187,12 +188,25 @@ def texts(batches: Sequence[Packed], capacity: int, missing: Collection[str]) ->
     return array
 
 
+def stored_texts(chunks: Sequence[tuple[bytes, int, int, int]]) -> Array:
+    """Each chunk of a SQL column is its tags, its sizes' address, and its heap's address and size."""
+    capacity = sum(len(chunk[0]) for chunk in chunks)
+    buffers, array = _new_array(capacity, [8 * (capacity + 1), sum(chunk[3] for chunk in chunks) + _PADDING])
+    if any(_library().cells_append_stored(ctypes.byref(array), len(chunk[0]), *chunk) for chunk in chunks):
+        raise ValueError("a cell goes past its column's end")
+    return Array(array.length, array.null_count, buffers)
+
+
+def _new_array(capacity: int, sizes: list[int]) -> tuple[list[Any], _Array]:
+    buffers = [_allocate(size) for size in (capacity // 8 + 1, *sizes)]
+    ctypes.memset(_address(buffers[0]), 0xFF, capacity // 8 + 1)
+    return buffers, _Array(0, capacity, 0, *map(_address, buffers))
+
+
 def _array(
     append: Any, batches: Iterable[Packed], capacity: int, missing: Collection[str], sizes: list[int]
 ) -> Array | None:
-    buffers = [_allocate(size) for size in (capacity // 8 + 1, *sizes)]
-    ctypes.memset(_address(buffers[0]), 0xFF, capacity // 8 + 1)
-    array = _Array(0, capacity, 0, *map(_address, buffers))
+    buffers, array = _new_array(capacity, sizes)
     array.missing = words = _pack_each(missing)
     array.missing_len = len(words)
     if any(append(ctypes.byref(array), *_as_arguments(batch)) for batch in batches):
