@@ -49,6 +49,23 @@ static inline const char *parse_decimal(const char *cell, struct decimal *out)
     return *at == '\0' && count > 0 && count <= MOST_DIGITS ? at : NULL;
 }
 
+/* Reads a cell of one to eight digits with no branch on its length. Eight bytes must be readable. */
+static inline bool parse_short_digits(const char *cell, size_t size, uint64_t *out)
+{
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    memcpy(&word, cell, sizeof word);
+    /* The digits' values, with zeros in front. */
+    word = (word ^ '0' * each_byte) << 8 * (sizeof word - size);
+    if ((word | (word + 0x76 * each_byte)) & 0x80 * each_byte)
+        return false;
+    /* Each step joins neighbours: digits to pairs, pairs to fours, and those to the whole. */
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    *out = (word * 10000 + (word >> 32)) & UINT32_MAX;
+    return true;
+}
+
 /* The nearest double, as strtod would give at ten times the cost. */
 static double quotient(uint64_t digits, uint64_t scale)
 {
@@ -83,18 +100,24 @@ int cells_append_integers(struct cells_array *array, const char *cells, size_t l
 {
     int64_t *values = array->values;
     size_t index = array->length;
-    for (const char *cell = cells; cell < cells + len; index++) {
+    struct stops ends = stops_at_nuls(cells, len);
+    for (const char *cell = cells, *end; cell < cells + len; cell = end + 1, index++) {
         if (index == array->capacity)
             return -ENOSPC;
+        end = stops_next(&ends);
+        size_t size = (size_t)(end - cell), readable = (size_t)(cells + len - cell);
+        uint64_t digits;
         struct decimal number;
-        const char *end = parse_decimal(cell, &number);
-        if (end && !number.has_point && number.digits <= (uint64_t)INT64_MAX + number.is_negative)
+        if (size > 0 && size <= sizeof digits && readable >= sizeof digits &&
+            parse_short_digits(cell, size, &digits))
+            values[index] = (int64_t)digits;
+        else if (parse_decimal(cell, &number) && !number.has_point &&
+                 number.digits <= (uint64_t)INT64_MAX + number.is_negative)
             values[index] = (int64_t)(number.is_negative ? -number.digits : number.digits);
         else if (take_missing(array, index, cell))
             values[index] = 0;
         else
             return -EINVAL;
-        cell = (end ? end : strchr(cell, '\0')) + 1;
     }
     array->length = index;
     return 0;

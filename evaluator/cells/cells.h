@@ -39,7 +39,7 @@ CELLS_EXPORT size_t cells_split_rows(const struct cells_dialect *dialect, const 
                                      size_t *ends);
 
 struct cells_shape {
-    size_t count, start, len, next;
+    uint64_t count, start, len, next, first_word;
 };
 
 /* Counts joined cells by their shapes, as sluis/tables/numerals.py defines those. Returns how many differ.

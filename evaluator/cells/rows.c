@@ -54,8 +54,9 @@ static bool may_hold_rows(const struct cells_dialect *dialect, const char *start
 }
 
 /* Returns the start of the next row, or NULL. */
-static const char *split_row(const struct cells_dialect *dialect, const char *text, const char *start,
-                             struct stops *stops, struct cells_span *row)
+static __attribute__((noinline)) const char *split_row(const struct cells_dialect *dialect, const char *text,
+                                                       const char *start, struct stops *stops,
+                                                       struct cells_span *row)
 {
     const char separator = dialect->separator, *at = start;
     struct inner_breaks breaks = {0};
@@ -78,6 +79,27 @@ static const char *split_row(const struct cells_dialect *dialect, const char *te
     if (breaks.has_any && may_hold_rows(dialect, start, at, breaks.line_feeds))
         return NULL;
     return at[-1] == '\r' && *at == '\n' ? stops_next(stops) + 1 : at;
+}
+
+/* As split_row, and quicker, for a row whose only stops are its separators and its line break. For any other
+ * it returns NULL, and leaves `stops` as it was. */
+static inline const char *split_bare_row(char separator, size_t width, const char *text, const char *cell,
+                                         struct stops *stops, struct cells_span *row)
+{
+    const size_t window_end = stops->window_end;
+    const uint64_t bits = stops->bits;
+    const char *at;
+    for (;; cell = at + 1) {
+        at = stops_next(stops);
+        *row++ = (struct cells_span){(uint32_t)(cell - text), (uint32_t)(at - cell)};
+        if (--width == 0 || *at != separator)
+            break;
+    }
+    if (width == 0 && (*at == '\n' || *at == '\r'))
+        return (*at == '\r' && at[1] == '\n' ? stops_next(stops) : at) + 1;
+    stops->window_end = window_end;
+    stops->bits = bits;
+    return NULL;
 }
 
 /* Whether the byte starts a character that is surely no space. Unicode's spaces start with the four others.
@@ -132,11 +154,20 @@ size_t cells_split_rows(const struct cells_dialect *dialect, const char *text, s
                         struct cells_span *spans, size_t span_count, char *columns, size_t *ends)
 {
     const size_t width = dialect->width;
-    const char *start = text + *at;
-    struct stops stops = {start, len - *at, '\r' + 1, {(uint8_t)dialect->separator, '"'}, 0, 0};
+    const char separator = dialect->separator, *start = text + *at;
+    const bool is_bare = !dialect->skips_spaces;
+    struct stops stops = {start, len - *at, '\r' + 1, {(uint8_t)separator, '"'}, 0, 0};
     size_t rows = 0, used = 0;
     for (; used + width <= span_count; rows++, used += width) {
-        const char *next = split_row(dialect, text, start, &stops, spans + used);
+        const char *next =
+            is_bare ? split_bare_row(separator, width, text, start, &stops, spans + used) : NULL;
+        if (!next) {
+            /* A copy, so that the quicker loop can keep the original in registers. */
+            struct stops copy = stops;
+            next = split_row(dialect, text, start, &copy, spans + used);
+            stops.window_end = copy.window_end;
+            stops.bits = copy.bits;
+        }
         if (!next || may_be_blank(text, spans + used, width) || may_be_header(dialect, text, spans + used))
             break;
         start = next;

@@ -45,9 +45,12 @@ static size_t bucket_of(const char *shape, size_t len)
 
 static bool is_same(const char *shapes, const struct cells_shape *known, const char *shape, size_t len)
 {
-    const char *other = shapes + known->start;
-    return known->len == len && word_at(other, len) == word_at(shape, len) &&
-           (len <= sizeof(uint64_t) || memcmp(other, shape, len) == 0);
+    if (known->len != len || known->first_word != word_at(shape, len))
+        return false;
+    for (size_t at = sizeof known->first_word; at < len; at += sizeof known->first_word)
+        if (word_at(shapes + known->start + at, len - at) != word_at(shape + at, len - at))
+            return false;
+    return true;
 }
 
 size_t cells_count_shapes(const char *cells, size_t len, char *shapes, struct cells_shape *found)
@@ -65,7 +68,7 @@ size_t cells_count_shapes(const char *cells, size_t len, char *shapes, struct ce
             found[link - 1].count++;
             continue;
         }
-        found[count] = (struct cells_shape){.count = 1, .start = kept, .len = size, .next = *bucket};
+        found[count] = (struct cells_shape){1, kept, size, *bucket, word_at(shapes + at, size)};
         *bucket = ++count;
         memmove(shapes + kept, shapes + at, size + 1);
         kept += size + 1;

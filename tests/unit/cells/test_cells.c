@@ -109,6 +109,23 @@ TEST(reals_are_those_of_strtod)
     }
 }
 
+TEST(integers_are_those_of_strtoll)
+{
+    uint64_t seed = 4;
+    for (int round = 0; round < 100000; round++) {
+        char cells[] = "............\0"
+                       "0000000",
+             *end;
+        size_t len = 1 + unit_random(&seed) % 11;
+        char *cell = cells + 12 - len;
+        fill_randomly(cell, len, "01234567890123456789-/:\xb5", 24, &seed);
+        int64_t values[2], expected = strtoll(cell, &end, 10);
+        struct cells_array array = {.capacity = 2, .values = values};
+        assert_int_equal(cells_append_integers(&array, cell, len + 9), *end ? -EINVAL : 0);
+        assert_true(*end || values[0] == expected);
+    }
+}
+
 TEST(integers_fit_or_are_refused)
 {
     static const char cells[] = "9223372036854775807\0-9223372036854775808\0NA\0 +7 ";
@@ -138,6 +155,7 @@ int main(void)
         cmocka_unit_test(any_text_gives_each_column_one_cell_a_row),
         cmocka_unit_test(any_cells_are_all_counted_and_all_copied),
         cmocka_unit_test(reals_are_those_of_strtod),
+        cmocka_unit_test(integers_are_those_of_strtoll),
         cmocka_unit_test(integers_fit_or_are_refused),
         cmocka_unit_test(a_summary_leaves_out_what_is_not_finite),
     };

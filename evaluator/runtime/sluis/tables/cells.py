@@ -18,7 +18,7 @@ from sluis.base import layout
 
 _PADDING = 32
 _LONGEST_TEXT = 2**31 - 1
-_SHAPE_FIELDS = 4
+_SHAPE_FIELDS = 5
 _HUGE_PAGE_BYTES, _LARGEST_BUFFER_BYTES = 2**21, 2**23
 _LINE = re.compile(rb"[^\r\n]*\r?\n?")
 # Text may hold lone surrogates, if the caller has asked for encoding_errors="surrogateescape".
@@ -160,9 +160,9 @@ class RowSplitter:
 
 def count_shapes(cells: Packed, count: int) -> dict[str, int]:
     """How many of the `count` cells have each shape, in order of appearance."""
-    shapes, found = bytearray(len(cells) + _PADDING), (c_size_t * (_SHAPE_FIELDS * count))()
+    shapes, found = bytearray(len(cells) + _PADDING), (c_uint64 * (_SHAPE_FIELDS * count))()
     end = _SHAPE_FIELDS * _library().cells_count_shapes(*_as_arguments(cells), _address(shapes), found)
-    _, last_start, last_size, _ = found[end - _SHAPE_FIELDS : end]
+    _, last_start, last_size, *_ = found[end - _SHAPE_FIELDS : end]
     names = shapes[: last_start + last_size].decode(errors=_LOSSLESS).split("\0")
     return dict(zip(names, found[:end:_SHAPE_FIELDS], strict=True))
 
