@@ -2,6 +2,7 @@
 
 #include "common/io.h"
 #include "gateway/sources/file_hash.h"
+#include "gateway/sources/huge_pages.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -64,11 +65,20 @@ static int charge(struct staged_input *input, uint64_t len, struct problem *prob
     return problem_hint(problem, "Ask for less: select fewer columns, filter the rows, or aggregate them.");
 }
 
+/* An input's start has small pages, so that a small input takes no more than its size. */
+static void add_huge_pages(struct staged_input *input, size_t len)
+{
+    uint64_t at = input->bytes == 0 ? HUGE_PAGE_BYTES : input->bytes + -input->bytes % HUGE_PAGE_BYTES;
+    for (; at < input->bytes + len && !input->lacks_huge_pages; at += HUGE_PAGE_BYTES)
+        input->lacks_huge_pages = !huge_page_append(input->fd, at);
+}
+
 int staged_input_write(struct staged_input *input, const void *data, size_t len, struct problem *problem)
 {
     struct input_budget *budget = input->budget;
     if (charge(input, len, problem) < 0)
         return PROBLEM;
+    add_huge_pages(input, len);
     int r = io_write_all(input->fd, data, len);
     if (r == 0 && input->hash)
         r = file_hash_add(input->hash, data, len);
@@ -104,6 +114,9 @@ void staged_input_set_charset(struct staged_input *input, const char *name)
 int staged_input_finish(struct staged_input *input, struct problem *problem)
 {
     int r = file_hash_finish(input->hash, &input->sha256);
+    /* The rest of its last huge page is given back. */
+    if (r == 0 && input->bytes > HUGE_PAGE_BYTES)
+        r = checked(ftruncate(input->fd, (off_t)input->bytes));
     return r < 0 ? cannot_stage(problem, r) : 0;
 }
 

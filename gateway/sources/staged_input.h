@@ -54,6 +54,7 @@ struct staged_input {
     int fd;
     char *shelved; /* its bytes, in place of `fd` */
     uint64_t bytes;
+    bool lacks_huge_pages;
     struct sha256_hex sha256; /* once finished */
     struct file_hash *hash;   /* NULL if it needs none */
     struct input_budget *budget;

@@ -27,7 +27,8 @@ list(FILTER parsers EXCLUDE REGEX
 foreach(name
     broker/provenance doors/e2b/multipart doors/e2b/paths
     doors/http/browser_guard guard/masks guard/order guard/protocol/messages guard/protocol/places guard/pump
-    guard/spec guard/verify sign_in/jwt sign_in/key_set sources/allowance sources/file_hash sources/staged_input
+    guard/spec guard/verify sign_in/jwt sign_in/key_set sources/allowance sources/file_hash sources/huge_pages
+    sources/staged_input
     sources/registry/types sources/report sources/sql_settings sources/http/endpoint_path
     sources/http/content_type sources/http/endpoint sources/http/escapes sources/http/inflater
     sources/http/body sources/http/link_header sources/http/page sources/http/pager

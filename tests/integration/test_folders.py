@@ -90,7 +90,7 @@ def test_workbooks_go_by_their_extension_and_archives_are_bytes(tmp_path, start_
 
 def test_a_file_of_any_size_arrives_whole_with_its_hash(tmp_path, start_gateway):
     # On both sides of the sizes at which an input is framed, sent and hashed in another way.
-    sizes = [0, 1 << 16, (1 << 16) + 1, 1 << 18, (1 << 20) - 1, 1 << 20, (9 << 20) + 7]
+    sizes = [0, 1 << 16, (1 << 16) + 1, 1 << 18, (1 << 20) - 1, 1 << 20, (2 << 20) + 1, (9 << 20) + 7]
     (folder := tmp_path / "files").mkdir()
     digests = {}
     for size in sizes:
