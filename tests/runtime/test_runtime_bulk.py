@@ -11,6 +11,7 @@ import pytest
 from runtime.readings import in_sqlite
 from sluis.formats import delimited, footers, grid
 from sluis.frames import dataframes
+from sluis.languages import duckdb_views
 from sluis.tables import cell_types, cells, numerals
 from sluis.tables.columns import TextColumn
 from sluis.tables.decoding import InputError
@@ -195,3 +196,27 @@ def test_shapes_are_counted_as_python_writes_them():
         assert list(cells.count_shapes(cells.pack(joined), joined.count("\0") + 1).items()) == list(
             expected.items()
         )
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT sum(a) FROM t",
+        "SELECT count(*) FROM t",
+        "SELECT t FROM t WHERE a < 0",
+        "BEGIN; CREATE TABLE u AS SELECT #4 FROM t; COMMIT; SELECT max(#1), (SELECT sum(#2) FROM t) FROM u",
+        "SELECT t FROM t WHERE a % 7 = 0",
+        "SELECT #2, #3, #4, #5 FROM t ORDER BY a DESC, 2",
+        "SELECT count(*) FROM (FROM t UNION FROM t)",
+        "SELECT count(*) FROM t NATURAL JOIN t AS u",
+        "SELECT column_name, column_type FROM (DESCRIBE t)",
+        "SELECT name, column_names FROM (SHOW ALL TABLES)",
+    ],
+)
+def test_duckdb_gets_the_columns_that_a_script_does_not_name(query, monkeypatch, sql):
+    rows = (f"{at % 40},{at % 3 or ''},{at / 4},é{at % 5},{at % 2 == 0}\n" for at in range(3000))
+    file = ("csv", "a,b,c,d,e\n" + "".join(rows))
+    expected = query(sql, "duckdb", t=file)
+    monkeypatch.setattr(duckdb_views, "_LEAST_ROWS", 1)
+    assert query(sql, "duckdb", t=file) == expected

@@ -9,7 +9,7 @@ from sluis.base.names import distinct_to_sql, quoted
 from sluis.bundle import inputs
 from sluis.formats import readers
 from sluis.frames import arrow_tables
-from sluis.languages import sql_script
+from sluis.languages import duckdb_views, sql_script
 from sluis.languages.sql_guard import Guard, Refusal, doubt_intervals
 from sluis.languages.sql_renames import Output
 from sluis.languages.sql_statement import Statement
@@ -42,6 +42,7 @@ class _Script:
         self._words = {token.text for token in sql_script.tokens(sql) if token.kind in ("word", "quoted")}
         self._guard = Guard(casts_are_checked=True, describe=self._outputs)
         self._start = 0
+        self._may_use = Statement(sql).may_use
 
     def run(self) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = []
@@ -82,11 +83,14 @@ class _Script:
         ]
 
     def _load(self, name: str, is_needed: bool) -> None:
+        # A view needs no copy, but can't be changed.
+        is_view = not self._words & _CHANGES_TABLES
         try:
             table = readers.read(self._waiting[name].source, {})
+            ready, deferred = duckdb_views.defer(table, self._may_use) if is_view else (table, {})
             # A table needs a column, even if it is empty.
             arrow = arrow_tables.convert(
-                table if table.columns else Table([Column("value", [None] * (table.length or 0))])
+                ready if ready.columns else Table([Column("value", [None] * (table.length or 0))])
             )
         except ValueError as error:
             if is_needed:
@@ -104,11 +108,10 @@ class _Script:
             name, doubt_intervals(table, is_text=lambda at: arrow.schema[at].type == "string")
         )
         arrow = arrow.rename_columns(distinct_to_sql(arrow.column_names))
-        # A view needs no copy, but can't be changed.
-        if self._words & _CHANGES_TABLES:
-            self._db.from_arrow(arrow).create(quoted(name))
+        if is_view:
+            duckdb_views.register(self._db, name, arrow, deferred)
         else:
-            self._db.register(name, arrow)
+            self._db.from_arrow(arrow).create(quoted(name))
 
     def _refuse(self, refusal: Refusal | None) -> None:
         if refusal:

@@ -59,17 +59,18 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-def _allocate(size: int) -> bytearray | mmap.mmap:
+def _allocate(size: int) -> bytearray | memoryview:
     """In huge pages, a long column takes a few faults instead of thousands."""
     if size < _HUGE_PAGE_BYTES:
         return bytearray(size)
     try:
-        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        # The kernel aligns only a whole number of them. The last, which isn't filled, stays in small pages.
+        memory = mmap.mmap(-1, size + -size % _HUGE_PAGE_BYTES, mmap.MAP_PRIVATE)
     except OSError:
         raise MemoryError from None
     with contextlib.suppress(OSError):
-        memory.madvise(mmap.MADV_HUGEPAGE)
-    return memory
+        memory.madvise(mmap.MADV_HUGEPAGE, 0, size - size % _HUGE_PAGE_BYTES)
+    return memoryview(memory)[:size]
 
 
 def _address(buffer: Any) -> int:
