@@ -22,7 +22,7 @@ def bar(x, y, width, colour):
 
 def draw(medians):
     """Takes the seconds by contender and job."""
-    jobs = dict(zip(next(iter(medians.values())), COLOURS, strict=True))
+    jobs = dict(zip(max(medians.values(), key=len), COLOURS, strict=False))
     powers = [math.log10(seconds) for by_job in medians.values() for seconds in by_job.values()]
     lowest, highest = math.ceil(min(powers)) - 1, max(powers)
     row_height = len(jobs) * BAR + GAP
@@ -46,9 +46,9 @@ def draw(medians):
         top = TOP + row * row_height
         weight = ' font-weight="bold"' if name.startswith("sluis") else ""
         parts.append(text(LEFT - 8, top + BAR + 3, name, f' text-anchor="end"{weight}'))
-        for index, (job, colour) in enumerate(jobs.items()):
+        for index, job in enumerate(medians[name]):
             y, end = top + index * BAR, x_of(math.log10(medians[name][job]))
-            parts.append(bar(LEFT, y, end - LEFT, colour))
+            parts.append(bar(LEFT, y, end - LEFT, jobs[job]))
             parts.append(text(end + 4, y + BAR - 3, as_milliseconds(medians[name][job]), ' font-size="11"'))
 
     size = f'width="{WIDTH}" height="{axis_y + BOTTOM}" viewBox="0 0 {WIDTH} {axis_y + BOTTOM}"'

@@ -2,11 +2,12 @@
 
 import secrets
 import subprocess
+import time
 from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from bench.runners import JOB_ENVIRONMENT, Runner, lend, new_gateway, through_http, through_stdin, worker
-from bench.timing import CLIENT_COUNT
+from bench.timing import CLIENT_COUNT, PAUSE_SECONDS
 from support import engine, host
 from support.gateway import ROOT
 
@@ -71,10 +72,13 @@ def sluis_docker(database, pause_seconds, **evaluator):
 
     need_engine()
     with new_gateway(database, backend="docker", **evaluator) as gateway, gateway:
+        # A pool fills one container at a time.
+        time.sleep(REFILL_SECONDS * evaluator.get("pool", CLIENT_COUNT))
         yield Runner(through_http(gateway).connect, resident_pids, pause_seconds)
 
 
-sluis_warm = partial(sluis_docker, pause_seconds=REFILL_SECONDS, pool=CLIENT_COUNT)
+sluis_nested = partial(sluis_docker, pause_seconds=PAUSE_SECONDS)
+sluis_warm = partial(sluis_docker, pause_seconds=REFILL_SECONDS, pool=CLIENT_COUNT, container_per_run=True)
 sluis_cold = partial(sluis_docker, pause_seconds=REMOVAL_SECONDS, pool=0)
 
 

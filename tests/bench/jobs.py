@@ -19,8 +19,9 @@ inputs = {{name: Query(spec["sql"]) for name, spec in {inputs!r}.items()}}
 @dataclass
 class Job:
     code: str
-    expected_output: str
+    expected_output: object
     inputs: dict = field(default_factory=dict)
+    language: str = "python"
 
     def as_script(self, database):
         """For a runner other than Sluis, where the code must fetch its own inputs."""

@@ -97,3 +97,36 @@ def sql():
     code = 'sales = inputs["sales"].df()\nprint(sales[sales.units > 2].groupby("shop").id.sum().tolist())'
     expected = totals((shop, n) for n, shop, _, units, _ in jobs.sales(first, ROWS) if units > 2)
     return Job(code, f"{expected}\n", {"sales": {"source": "bench", "sql": query}})
+
+
+# A template rehearses nothing like these three.
+def windows():
+    code, sales = random_sales()
+    code += (
+        "print(int(sales.amount.rolling(7).sum().max()), int(sales.amount.expanding().max().diff().sum()))"
+    )
+    amounts = [amount for _, _, amount in sales]
+    best_week = max(sum(amounts[at : at + 7]) for at in range(ROWS - 6))
+    return Job(code, f"{best_week} {max(amounts) - amounts[0]}\n")
+
+
+def bins():
+    code, sales = random_sales()
+    code += """\
+bands = pd.cut(sales.id, range(0, 1001, 250), right=False)
+counts = pd.crosstab(bands, sales.amount % 2)
+print(counts.iloc[:, 0].tolist(), int(sales.amount.rank(method="first").iloc[0]))
+"""
+    parity = min(amount % 2 for _, _, amount in sales)
+    counts = totals((n // 250, amount % 2 == parity) for n, _, amount in sales)
+    return Job(code, f"{counts} {1 + sum(amount < sales[0][2] for _, _, amount in sales)}\n")
+
+
+def matrices():
+    code, sales = random_sales()
+    code += """\
+import numpy as np
+design = np.column_stack([np.ones(len(sales)), sales.melt(value_vars=["amount"]).value - sales.amount.min()])
+print(round(np.linalg.lstsq(design, 3 * sales.amount.to_numpy(), rcond=None)[0][0]))
+"""
+    return Job(code, f"{3 * min(amount for _, _, amount in sales)}\n")

@@ -1,17 +1,20 @@
-"""How many times faster the native backend is than a baseline, and how many it should be."""
+"""How many times faster Sluis is than a baseline, and how many it should be."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from statistics import median
+from typing import NamedTuple
 
-from bench import jobs, runners, timing
-from bench.report import as_latency, as_rate, as_verdict, attempt, print_row
+from bench import docker_runners, jobs, runners, timing
+from bench.report import as_latency, as_rate, attempt, print_ratio, print_row
 
 RATE_SECONDS = 4
 
 
 def median_latency(count, runner, make_job):
     """Gives a speed, and the measure as it is shown."""
-    seconds = median(timing.latencies(runner, make_job, count, budget_seconds=4))
+    seconds = median(timing.latencies(runner, make_job, count, budget_seconds=2))
     return 1 / seconds, as_latency(seconds)
 
 
@@ -20,30 +23,49 @@ def rate(runner, make_job):
     return per_second, as_rate(per_second)
 
 
-# The job, the measure, the baseline, and the least ratio.
+class Figure(NamedTuple):
+    make_job: Callable
+    measure: Callable
+    baseline: Callable
+    least_ratio: float
+    ours: Callable = runners.sluis_native
+
+
+round_trip, one_warm_process = partial(median_latency, 61), partial(runners.no_sandbox, client_count=1)
 FIGURES = {
-    "trivial": (jobs.trivial, partial(median_latency, 61), runners.bubblewrap, 12),
-    "frame": (jobs.frame, partial(median_latency, 61), runners.bubblewrap, 80),
-    "trivial-rate": (jobs.trivial, rate, runners.bubblewrap, 3),
-    "frame-rate": (jobs.frame, rate, runners.bubblewrap, 20),
-    "rows": (jobs.rows, partial(median_latency, 5), partial(runners.no_sandbox, client_count=1), 2.5),
+    "trivial": Figure(jobs.trivial, round_trip, runners.bubblewrap, 12),
+    "frame": Figure(jobs.frame, round_trip, runners.bubblewrap, 80),
+    "frame-bare": Figure(jobs.frame, round_trip, one_warm_process, 0.5),
+    "session": Figure(jobs.trivial, round_trip, runners.sluis_native, 0.8, runners.sluis_session),
+    "trivial-rate": Figure(jobs.trivial, rate, runners.bubblewrap, 3),
+    "frame-rate": Figure(jobs.frame, rate, runners.bubblewrap, 25),
+    "frame-rate-docker": Figure(jobs.frame, rate, runners.bubblewrap, 10, docker_runners.sluis_nested),
+    "rows": Figure(jobs.rows, partial(median_latency, 3), one_warm_process, 2.5),
 }
 
 
-def measure_all(start_runner, names, database):
-    with start_runner(database) as runner:
-        timing.warm_up(runner, dict.fromkeys(FIGURES[name][0] for name in names))
-        return {name: FIGURES[name][1](runner, FIGURES[name][0]) for name in names}
+def measure_all(figures, database):
+    """Each runner starts once, and measures each of its jobs once in each way."""
+    work = defaultdict(dict)
+    for figure in figures:
+        for start_runner in (figure.ours, figure.baseline):
+            work[start_runner][figure.make_job, figure.measure] = None
+    measured = {}
+    for start_runner, tasks in work.items():
+        with attempt(getattr(start_runner, "func", start_runner).__name__), start_runner(database) as runner:
+            timing.warm_up(runner, dict.fromkeys(make_job for make_job, _ in tasks))
+            for make_job, measure in tasks:
+                measured[start_runner, make_job, measure] = measure(runner, make_job)
+    return measured
 
 
 def print_table(names, database):
     print_row("Figure", "Sluis", "Baseline", "Ratio", "Target")
-    for baseline in dict.fromkeys(FIGURES[name][2] for name in names):
-        sharing = [name for name in names if FIGURES[name][2] is baseline]
-        with attempt(", ".join(sharing)):
-            ours, theirs = (measure_all(each, sharing, database) for each in (runners.sluis_native, baseline))
-            for name in sharing:
-                (our_speed, our_text), (their_speed, their_text) = ours[name], theirs[name]
-                ratio, target = our_speed / their_speed, FIGURES[name][3]
-                verdict = as_verdict(ratio >= target)
-                print_row(name, our_text, their_text, f"{ratio:.1f}x", f">= {target}x", verdict)
+    measured = measure_all([FIGURES[name] for name in names], database)
+    for name in names:
+        figure = FIGURES[name]
+        ours, theirs = (
+            measured.get((each, figure.make_job, figure.measure)) for each in (figure.ours, figure.baseline)
+        )
+        if ours and theirs:
+            print_ratio(name, ours[1], theirs[1], ours[0] / theirs[0], figure.least_ratio)

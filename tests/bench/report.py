@@ -1,10 +1,15 @@
 """What the tables share: units, verdicts, and a row for what couldn't be measured."""
 
+import re
+from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 NAME_WIDTH = 19
+NUMBER = re.compile(r"\d+(\.\d+)?")
 unmeasured = []
+# Each printed row's cells in every run, by the row's name and its cells that are no numbers.
+_rows = defaultdict(list)
 
 
 def as_latency(seconds):
@@ -19,8 +24,34 @@ def as_verdict(is_met):
     return "met" if is_met else "MISSED"
 
 
-def print_row(name, *cells, note=""):
+def _show(name, cells, note=""):
     print(f"{name:<{NAME_WIDTH}}{''.join(f'{cell:>13}' for cell in cells)}  {note}".rstrip(), flush=True)
+
+
+def print_row(name, *cells, note=""):
+    _show(name, cells, note)
+    cells = [str(cell) for cell in cells if cell not in (as_verdict(True), as_verdict(False))]
+    labels = (name, *(cell for cell in cells if not NUMBER.match(cell)))
+    _rows[labels].append(cells)
+
+
+def print_ratio(name, ours, theirs, ratio, target, note=""):
+    print_row(name, ours, theirs, f"{ratio:.2f}x", f">= {target}x", as_verdict(ratio >= target), note=note)
+
+
+def print_medians():
+    """Each cell's own, over the runs since forget_rows."""
+
+    def size(cell):
+        return float(found[0]) if (found := NUMBER.match(cell)) else 0
+
+    for (name, *_), runs in _rows.items():
+        columns = [sorted(column, key=size) for column in zip(*runs, strict=False)]
+        _show(name, [column[(len(column) - 1) // 2] for column in columns])
+
+
+def forget_rows():
+    _rows.clear()
 
 
 @contextmanager

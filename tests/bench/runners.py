@@ -15,10 +15,12 @@ from tempfile import TemporaryDirectory
 
 from bench.timing import CLIENT_COUNT, PAUSE_SECONDS
 from support.gateway import KEY, PYTHON, ROOT, Gateway
+from support.sessions import Session
 
 CALL_TIMEOUT_SECONDS = 90
 # As in Sluis.
 JOB_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
+PEERS_PYTHON = ROOT / "build/bench-peers/bin/python"
 _gateway_remarks = set()
 
 
@@ -29,6 +31,7 @@ class Runner:
     # Gives the processes that stay between jobs, without their descendants.
     resident_pids: Callable = list
     pause_seconds: float = PAUSE_SECONDS
+    has_pandas: bool = True
 
 
 def lend(runs):
@@ -63,15 +66,19 @@ def new_gateway(database, **evaluator):
                 print(line, file=sys.stderr)
 
 
-def through_http(gateway):
+def through_http(gateway, **fields):
     """Each client has one connection, which is kept open."""
     headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
 
     def run(connection, job):
-        body = json.dumps({"code": job.code, "inputs": job.inputs}).encode()
+        body = json.dumps(
+            {"code": job.code, "language": job.language, "inputs": job.inputs, **fields}
+        ).encode()
         connection.request("POST", "/v1/runs", body, headers)
         reply = json.loads(connection.getresponse().read())
-        return reply["stdout"] if reply["status"] == "ok" else reply
+        if reply["status"] != "ok":
+            return reply
+        return reply["stdout"] if job.language == "python" else reply["result"]
 
     @contextmanager
     def connect():
@@ -86,6 +93,12 @@ def through_http(gateway):
 def sluis_native(database):
     with new_gateway(database) as gateway, gateway:
         yield through_http(gateway)
+
+
+@contextmanager
+def sluis_session(database):
+    with new_gateway(database) as gateway, gateway, Session(gateway) as session:
+        yield through_http(gateway, session_id=session.id)
 
 
 def through_stdin(command, database, job):
@@ -130,6 +143,7 @@ def worker(python, arguments, database, client_count):
     fds = [end.fileno() for end in theirs]
     command = [python, "-m", *arguments, *map(str, fds)]
     environment = os.environ | JOB_ENVIRONMENT | {"PYTHONPATH": str(ROOT / "tests")}
+    environment["PATH"] = f"{Path(python).parent}:{environment['PATH']}"
     # It ends when its sockets do.
     with subprocess.Popen(command, env=environment, pass_fds=fds) as process, ExitStack() as stack:
         for end in theirs:
@@ -143,11 +157,24 @@ def worker(python, arguments, database, client_count):
 
 
 @contextmanager
-def no_sandbox(database, client_count=CLIENT_COUNT):
+def no_sandbox(database, client_count=CLIENT_COUNT, python=PYTHON, module="bench.workers.plain"):
     """A warm process for each client, which runs one job after another."""
     with ExitStack() as stack:
-        workers = [
-            stack.enter_context(worker(PYTHON, ["bench.workers.plain"], database, 1))
-            for _ in range(client_count)
-        ]
+        workers = [stack.enter_context(worker(python, [module], database, 1)) for _ in range(client_count)]
         yield Runner(lend(run for _, (run,) in workers), lambda: [pid for pid, _ in workers])
+
+
+def peers_python():
+    if not (PEERS_PYTHON.parents[1] / "installed").exists():
+        raise RuntimeError(f"there is no {PEERS_PYTHON}; ./dev bench makes it beside the pinned environment")
+    return PEERS_PYTHON
+
+
+def jupyter(database):
+    return no_sandbox(database, python=peers_python(), module="bench.workers.kernel")
+
+
+@contextmanager
+def monty(database):
+    with worker(peers_python(), ["bench.workers.monty"], database, CLIENT_COUNT) as (pid, runs):
+        yield Runner(lend(runs), lambda: [pid], has_pandas=False)
