@@ -11,8 +11,10 @@
 #define INSIDE_SCRATCH_FOLDERS INSIDE_WORKSPACE, "/tmp", INSIDE_HOME, "/dev/shm"
 
 #define INSIDE_SLUIS "/run/sluis"
-#define INSIDE_EMPTY_FOLDER INSIDE_SLUIS "/empty"
-#define INSIDE_STILL_PROC INSIDE_SLUIS "/proc" /* copies of the machine's counters, which no longer move */
+#define INSIDE_GENERATED INSIDE_SLUIS "/generated" /* what is written as a template starts */
+#define INSIDE_EMPTY_FOLDER INSIDE_GENERATED "/empty"
+#define INSIDE_STILL_PROC \
+    INSIDE_GENERATED "/proc" /* copies of the machine's counters, which no longer move */
 #define INSIDE_SUPERVISOR INSIDE_SLUIS "/sluis-supervisor"
 #define INSIDE_PYTHON_PATH INSIDE_SLUIS "/python"
 
@@ -26,3 +28,5 @@
 #define CONTAINER_COPIES "/read-only-paths"
 /* In place of the separation, this makes the entry point lock the image in memory. */
 #define CONTAINER_PIN_MODE "pin"
+/* As the first of Python's options, this makes the container hold a template and nest evaluators. */
+#define CONTAINER_NEST_OPTION "--nest"

@@ -6,7 +6,7 @@
 
 /* An evaluator's image can be older or newer than the guard. Any change below needs a new number. */
 enum {
-    EVALUATOR_PROTOCOL_VERSION = 5
+    EVALUATOR_PROTOCOL_VERSION = 6
 };
 
 /* How far runs are kept from signalling to each other through what the kernel shares. */
@@ -41,6 +41,7 @@ struct evaluator_order {
     uint64_t scratch_bytes;
     uint64_t process_rlimit; /* 0 where a cgroup counts the processes */
     uint64_t separation;
+    uint64_t has_oom_counter; /* a container's counter then comes in place of the cgroups */
 };
 
 /* Frames on an evaluator's stream. */
@@ -59,6 +60,10 @@ enum evaluator_frame {
     EVALUATOR_COPY_DATA,
     EVALUATOR_COPY_END,
 
+    /* Between the gateway and pid 1 of a nesting container. An evaluator can neither get nor send these. */
+    EVALUATOR_RENEW = 60, /* end this evaluator, and fork the next */
+    EVALUATOR_RENEWED,    /* the old one is gone, and all that follows comes from the next */
+
     /* From the supervisor. */
     EVALUATOR_READY = 64, /* in a container: JSON about the interpreter */
     EVALUATOR_FAILED,     /* text: the sandbox failed, not the job */
@@ -75,6 +80,8 @@ enum evaluator_frame {
     EVALUATOR_FETCH,   /* JSON: what the code asks for. Its processes are stopped until the gateway's next
                           order. */
     EVALUATOR_RELEASE, /* the uint32_t numbers of fetched files that a kept job has no more use for */
+    EVALUATOR_FILES_SAME, /* in place of all files, if JOB_FILES_ARE_SAVED and they are as it last sent them
+                           */
 };
 
 /* What the supervisor is to watch, where the gateway can't. Each is 0 if it is not to. */
@@ -96,7 +103,8 @@ struct evaluator_copy {
 enum evaluator_job_flag {
     JOB_IS_KEPT = 1,     /* it belongs to a session, and is stopped rather than killed at the run's end */
     JOB_HAS_OPTIONS = 2, /* job.json has some, so it must be read before the code runs */
-    JOB_MAY_FETCH = 4
+    JOB_MAY_FETCH = 4,
+    JOB_FILES_ARE_SAVED = 8 /* the session's workspace is just what the evaluator last sent */
 };
 
 struct evaluator_parked {

@@ -7,15 +7,16 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${SLUIS_LIBEXEC})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${SLUIS_LIBEXEC})
 
 file(GLOB common_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/common/*.c)
-add_library(sluis_confinement STATIC ${common_sources} handover.c interpreter.c job_paths.c namespaces.c)
+add_library(sluis_confinement STATIC ${common_sources} handover.c interpreter.c job_paths.c namespaces.c
+  oom_counter.c)
 add_library(sluis_syscall_table STATIC syscall_table.c)
 set_property(TARGET sluis_syscall_table PROPERTY SLUIS_FOLDER evaluator)
 
-add_executable(sluis-evaluator launcher/main.c launcher/root.c launcher/tree_copy.c filter.c)
+add_executable(sluis-evaluator launcher/main.c launcher/root.c launcher/tree_copy.c filter.c generated.c)
 target_link_libraries(sluis-evaluator PRIVATE sluis_confinement sluis_syscall_table PkgConfig::SECCOMP)
 
 # Loaded into whichever Python the policy names, so it needs libc alone.
-add_library(sluis-fork MODULE fork/server.c fork/confine.c fork/mounts.c)
+add_library(sluis-fork MODULE fork/server.c fork/confine.c fork/holes.c fork/mounts.c)
 target_link_libraries(sluis-fork PRIVATE sluis_confinement)
 add_library(sluis-shim MODULE shim/proc_files.c shim/retry.c)
 add_library(sluis-cells MODULE cells/arrays.c cells/rows.c cells/shapes.c cells/stored.c)
@@ -24,7 +25,8 @@ add_library(sluis-cells MODULE cells/arrays.c cells/rows.c cells/shapes.c cells/
 file(GLOB supervisor_sources CONFIGURE_DEPENDS supervisor/*.c mediator/*.c)
 add_executable(sluis-supervisor ${supervisor_sources})
 target_link_libraries(sluis-supervisor PRIVATE sluis_confinement)
-add_executable(sluis-container container/main.c container/copies.c container/counters.c container/pin.c filter.c)
+file(GLOB container_sources CONFIGURE_DEPENDS container/*.c)
+add_executable(sluis-container ${container_sources} filter.c generated.c)
 target_link_libraries(sluis-container PRIVATE sluis_confinement sluis_syscall_table ${SECCOMP_STATIC_LIBRARIES})
 # CMake would add -pie or -no-pie, and either undoes -static-pie.
 set(CMAKE_C_LINK_OPTIONS_NO_PIE "")

@@ -11,8 +11,9 @@ enum filter_kind {
     FILTER_KINDS
 };
 
-/* Where the native backend keeps each, as classic BPF. */
-#define FILTER_PATHS INSIDE_SLUIS "/filter.bpf", INSIDE_SLUIS "/job.bpf", INSIDE_SLUIS "/separated-job.bpf"
+/* Where a template finds each, as classic BPF. */
+#define FILTER_PATHS \
+    INSIDE_GENERATED "/filter.bpf", INSIDE_GENERATED "/job.bpf", INSIDE_GENERATED "/separated-job.bpf"
 
 MUST_CHECK int filter_export(enum filter_kind kind, int fd);
 

@@ -43,13 +43,10 @@ int handover_keep_job_descriptors(const struct handover *handover)
 int handover_become_supervisor(const struct handover *handover)
 {
     const int numbers[SUPERVISOR_ARGUMENT_COUNT] = {
-        [SUPERVISOR_FROM_GATEWAY] = handover->from_gateway_fd,
-        [SUPERVISOR_JOB] = handover->job_socket[0],
-        [SUPERVISOR_STDOUT] = handover->stdout_pipe[0],
-        [SUPERVISOR_STDERR] = handover->stderr_pipe[0],
-        [SUPERVISOR_TO_GATEWAY] = handover->to_gateway_fd,
-        [SUPERVISOR_BUNDLE] = handover->bundle_fd,
-        [SUPERVISOR_JOB_PID] = handover->job_pid,
+        [SUPERVISOR_FROM_GATEWAY] = handover->from_gateway_fd, [SUPERVISOR_JOB] = handover->job_socket[0],
+        [SUPERVISOR_STDOUT] = handover->stdout_pipe[0],        [SUPERVISOR_STDERR] = handover->stderr_pipe[0],
+        [SUPERVISOR_TO_GATEWAY] = handover->to_gateway_fd,     [SUPERVISOR_BUNDLE] = handover->bundle_fd,
+        [SUPERVISOR_OOM_COUNTER] = handover->oom_counter_fd,   [SUPERVISOR_JOB_PID] = handover->job_pid,
         [SUPERVISOR_SEPARATION] = (int)handover->separation,
     };
     char texts[ARRAY_LEN(numbers)][12];
@@ -57,7 +54,7 @@ int handover_become_supervisor(const struct handover *handover)
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
         snprintf(texts[i], sizeof texts[i], "%d", numbers[i]);
         argv[i + 1] = texts[i];
-        if (i < SUPERVISOR_FD_COUNT && fcntl(numbers[i], F_SETFD, 0) < 0)
+        if (i < SUPERVISOR_FD_COUNT && numbers[i] >= 0 && fcntl(numbers[i], F_SETFD, 0) < 0)
             return negative_errno();
     }
     int r = io_close_others(0, numbers, SUPERVISOR_FD_COUNT);

@@ -1,5 +1,5 @@
 /* The last steps of every evaluator: its confined pid 1 forks the job and becomes the supervisor.
- * Nothing here allocates, since on the native backend pid 1 is still borrowing the template's memory. */
+ * Nothing here allocates, since pid 1 may still be borrowing a template's memory. */
 #pragma once
 
 #include "common/evaluator_protocol.h"
@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 struct handover {
-    int from_gateway_fd, to_gateway_fd, bundle_fd;
+    int from_gateway_fd, to_gateway_fd, bundle_fd, oom_counter_fd;
     int job_socket[2], stdout_pipe[2], stderr_pipe[2]; /* [0] is the supervisor's end */
     pid_t job_pid;
     enum separation separation;

@@ -34,6 +34,7 @@ enum supervisor_fd {
     SUPERVISOR_STDERR,
     SUPERVISOR_TO_GATEWAY,
     SUPERVISOR_BUNDLE,
+    SUPERVISOR_OOM_COUNTER, /* -1 unless the supervisor is in a container that has one */
     SUPERVISOR_FD_COUNT
 };
 

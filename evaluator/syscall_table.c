@@ -204,6 +204,13 @@ const struct syscall_rule syscall_rules_of_start[] = {
     {0},
 };
 
+const struct syscall_rule syscall_rules_of_nesting[] = {
+    ALLOW("clone unshare", "the template gives each evaluator new namespaces; the filter then refuses these"),
+    ALLOW("mount mount_setattr", "and mounts of its own"),
+    ALLOW("prlimit64", "and lower limits"),
+    {0},
+};
+
 const char *syscall_next_name(const char *rest, struct syscall_name *name)
 {
     rest += strspn(rest, " ");

@@ -25,6 +25,9 @@ extern const struct syscall_rule syscall_rules_of_separation[];
  * filter. */
 extern const struct syscall_rule syscall_rules_of_start[];
 
+/* What the template of a nesting container needs besides. No code of a caller or a gateway runs in it. */
+extern const struct syscall_rule syscall_rules_of_nesting[];
+
 struct syscall_name {
     char text[32];
 };

@@ -46,7 +46,9 @@ lay_out_gateway() {
 
 lay_out_evaluator() {
     install -D --target-directory="$EVALUATOR/run/sluis" \
-        "$BUILT"/libexec/sluis/{sluis-container,sluis-supervisor,libsluis-{shim,cells}.so}
+        "$BUILT"/libexec/sluis/{sluis-container,sluis-supervisor,libsluis-{cells,fork,shim}.so}
+    # A nesting container mounts a tmpfs on each.
+    install -d "$EVALUATOR"/{run/sluis/generated,var/cache/sluis/matplotlib}
     cp --recursive "$BUILT/libexec/sluis/python" "$EVALUATOR/run/sluis"
     chmod --recursive u=rwX,go=rX "$EVALUATOR/run/sluis/python"
 }

@@ -2,7 +2,7 @@
  *
  * Its stdin and stdout are the stream to the gateway. The engine has set up the namespaces, the mounts and
  * the cgroups. This checks what it can of that, adds the layers that the native backend has too, and starts
- * the job.
+ * the job. If the first option is --nest, it starts a template instead: see nest.h.
  *
  * sluis-container PROTOCOL pin FOLDER...: pid 1 of the guard's pinner, which ends with its stdin. */
 #include "common/evaluator_layout.h"
@@ -12,12 +12,14 @@
 #include "common/privileges.h"
 #include "evaluator/container/copies.h"
 #include "evaluator/container/counters.h"
+#include "evaluator/container/nest.h"
 #include "evaluator/container/pin.h"
 #include "evaluator/filter.h"
 #include "evaluator/handover.h"
 #include "evaluator/interpreter.h"
 #include "evaluator/job_paths.h"
 #include "evaluator/job_protocol.h"
+#include "evaluator/oom_counter.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -31,6 +33,7 @@ struct start {
     struct handover handover;
     int argc;
     char **argv;
+    struct nest nest;
 };
 
 struct step {
@@ -117,6 +120,12 @@ static int open_bundle(struct start *start)
     return checked(chdir(INSIDE_WORKSPACE));
 }
 
+static int open_oom_counter(struct start *start)
+{
+    start->handover.oom_counter_fd = oom_counter_open();
+    return 0;
+}
+
 static int make_channels(struct start *start)
 {
     return handover_make_channels(&start->handover);
@@ -154,18 +163,24 @@ static int load_job_filter(struct start *start)
     return r < 0 ? r : handover_offer_listener(&start->handover, is_separated ? r : -1);
 }
 
-static int start_python(struct start *start)
+static char **python_command(const struct start *start)
 {
     static char *const command[] = {CONTAINER_PYTHON,         "-s", "-B", "-X", "utf8", "-m",
                                     "sluis.process.container"};
     char **argv = calloc(ARRAY_LEN(command) + (size_t)start->argc, sizeof *argv);
+    size_t count = 0;
+    for (; argv && count < ARRAY_LEN(command); count++)
+        argv[count] = command[count];
+    for (int i = 3; argv && i < start->argc; i++)
+        argv[count++] = start->argv[i];
+    return argv;
+}
+
+static int start_python(struct start *start)
+{
+    AUTO_FREE char **argv = python_command(start);
     if (!argv)
         return -ENOMEM;
-    size_t count = 0;
-    for (; count < ARRAY_LEN(command); count++)
-        argv[count] = command[count];
-    for (int i = 3; i < start->argc; i++)
-        argv[count++] = start->argv[i];
 
     /* Its stdout is about to become a pipe, and a failure on the way must still reach the gateway. */
     int r = checked(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, JOB_FD + 1));
@@ -200,10 +215,14 @@ static int become_supervisor(struct start *start)
     return handover_become_supervisor(&start->handover);
 }
 
-static const struct step container_steps[] = {
+static const struct step first_steps[] = {
     {check_protocol, "work with this guard; build the image from the same release of Sluis"},
     {check_container, "find a read-only root, a pid namespace and user 1000"},
     {refuse_host_secrets, "run with /run/secrets; empty the engine's mounts.conf"},
+    {open_oom_counter, "open the cgroup's counter"},
+};
+
+static const struct step one_run_steps[] = {
     {check_counters, "find the machine's counters masked"},
     {open_bundle, "prepare the bundle"},
     {list_processors, "list the processors"},
@@ -213,6 +232,33 @@ static const struct step container_steps[] = {
     {load_filter, "load the seccomp filter"},
     {fork_job, "fork the job"},
     {become_supervisor, "start the supervisor"},
+};
+
+static int check_oom_counter(struct start *start)
+{
+    int fd = start->handover.oom_counter_fd;
+    return fd < 0 || oom_counter_has_risen(fd) ? -ENOTSUP : 0;
+}
+
+static int start_template(struct start *start)
+{
+    AUTO_FREE char **argv = python_command(start);
+    return argv ? nest_start_template(&start->handover, argv, &start->nest) : -ENOMEM;
+}
+
+static int relay(struct start *start)
+{
+    return nest_relay(&start->nest);
+}
+
+/* The engine masks nothing in /proc here, or no evaluator could mount its own. Each masks that one itself. */
+static const struct step nest_steps[] = {
+    {check_oom_counter, "find a memory cgroup of the container's own"},
+    {open_bundle, "prepare the bundle"},
+    {start_template, "make user namespaces"},
+    {drop_privileges, "drop privileges"},
+    {load_filter, "load the seccomp filter"},
+    {relay, "serve an evaluator"},
 };
 
 static int lock_image(struct start *start)
@@ -242,11 +288,17 @@ int main(int argc, char **argv)
         fputs("sluis-container runs only in a container that sluis-guard has made\n", stderr);
         return 2;
     }
-    struct start start = {
-        .handover = {.from_gateway_fd = STDIN_FILENO, .to_gateway_fd = STDOUT_FILENO}, argc, argv};
-    if (argc > 2 && strcmp(argv[2], CONTAINER_PIN_MODE) == 0)
+    struct start start = {.handover = {.from_gateway_fd = STDIN_FILENO, .to_gateway_fd = STDOUT_FILENO},
+                          .argc = argc,
+                          .argv = argv};
+    if (argc > 2 && strcmp(argv[2], CONTAINER_PIN_MODE) == 0) {
         take_steps(&start, pinner_steps, ARRAY_LEN(pinner_steps));
+        return 1;
+    }
+    take_steps(&start, first_steps, ARRAY_LEN(first_steps));
+    if (argc > 3 && strcmp(argv[3], CONTAINER_NEST_OPTION) == 0)
+        take_steps(&start, nest_steps, ARRAY_LEN(nest_steps));
     else
-        take_steps(&start, container_steps, ARRAY_LEN(container_steps));
+        take_steps(&start, one_run_steps, ARRAY_LEN(one_run_steps));
     return 1;
 }

@@ -107,7 +107,9 @@ static void serve_order(struct blueprint *blueprint)
 
     birth.handover.from_gateway_fd = birth.handover.to_gateway_fd = birth.received[0];
     birth.handover.separation = (enum separation)birth.order.separation;
+    birth.handover.oom_counter_fd = birth.order.has_oom_counter ? move_fd(&birth.received[1]) : -1;
     int pidfd = clone_evaluator(&birth);
+    close_fd(&birth.handover.oom_counter_fd);
     for (size_t i = 0; i < IO_MAX_FDS; i++)
         close_fd(&birth.received[i]);
     int32_t answer = pidfd < 0 ? pidfd : 0;

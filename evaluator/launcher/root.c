@@ -2,7 +2,7 @@
 
 #include "common/evaluator_layout.h"
 #include "common/io.h"
-#include "evaluator/filter.h"
+#include "evaluator/generated.h"
 #include "evaluator/mount_api.h"
 #include "evaluator/namespaces.h"
 
@@ -15,12 +15,9 @@
 /* The root is built in the working directory, so a path inside it is the absolute one without its slash. */
 #define STAGED(inside) (&(inside)[1])
 
-static const char *const folders[] = {
-    "/proc",       "/tmp",       "/dev/shm",   "/etc",           INSIDE_HOME,           INSIDE_JOB,
-    INSIDE_INPUTS, INSIDE_CACHE, INSIDE_SLUIS, INSIDE_WORKSPACE, (INSIDE_EMPTY_FOLDER), (INSIDE_STILL_PROC)};
-
-/* Libraries such as psutil and joblib need these to be there. */
-static const char *const still_counters[] = {"cpuinfo", "loadavg", "meminfo", "stat", "uptime", "vmstat"};
+static const char *const folders[] = {"/proc",      "/tmp",          "/dev/shm",    "/etc",
+                                      INSIDE_HOME,  INSIDE_JOB,      INSIDE_INPUTS, INSIDE_CACHE,
+                                      INSIDE_SLUIS, INSIDE_WORKSPACE};
 
 static const char *const devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"};
 
@@ -117,28 +114,8 @@ static int attach_from_host(const char *path)
     return tree_fd < 0 ? tree_fd : attach(tree_fd, path);
 }
 
-static int add_still_counter(const char *name)
-{
-    AUTO_BUF struct buf text = buf_with_limit(16 * MEGABYTE);
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%s", name);
-    int r = io_read_file(AT_FDCWD, path, &text);
-    snprintf(path, sizeof path, INSIDE_STILL_PROC "/%s", name);
-    /* A service manager may hide it from the gateway too. */
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
-    return io_create_file(AT_FDCWD, STAGED(path), 0444, buf_text(&text), text.len);
-}
-
-static int add_filter(enum filter_kind kind, const char *inside)
-{
-    AUTO_CLOSE int fd = open(STAGED(inside), O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
-    return fd < 0 ? negative_errno() : filter_export(kind, fd);
-}
-
 static int add_fixed_parts(struct root *root)
 {
-    static const char *const filter_paths[FILTER_KINDS] = {FILTER_PATHS};
     int r = 0;
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(folders); i++)
         r = io_make_folders(STAGED(root->failed_path = folders[i]), 0755);
@@ -149,11 +126,7 @@ static int add_fixed_parts(struct root *root)
         r = checked(symlink(made_links[i].target, STAGED(root->failed_path = made_links[i].inside)));
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(devices); i++)
         r = attach_from_host(root->failed_path = devices[i]);
-    for (size_t i = 0; r == 0 && i < ARRAY_LEN(still_counters); i++)
-        r = add_still_counter(root->failed_path = still_counters[i]);
-    for (enum filter_kind kind = 0; r == 0 && kind < FILTER_KINDS; kind++)
-        r = add_filter(kind, root->failed_path = filter_paths[kind]);
-    return r;
+    return r < 0 ? r : generated_write(&root->failed_path);
 }
 
 static int fill(struct root *root)

@@ -20,6 +20,8 @@ struct collection {
     uint64_t bytes_left;
     unsigned files_left;
     bool cut;
+    bool only_looks;
+    struct fingerprint fingerprint; /* of a parked job's files */
 };
 
 static int collect_folder(struct collection *collection, int folder_fd, unsigned depth);
@@ -30,6 +32,15 @@ static int leave_out(struct collection *collection)
     return 0;
 }
 
+static int send_piece(struct collection *collection, enum evaluator_frame type, const char *data, size_t len)
+{
+    if (collection->supervisor->job_is_parked) {
+        fingerprint_add(&collection->fingerprint, &type, sizeof type);
+        fingerprint_add(&collection->fingerprint, data, len);
+    }
+    return collection->only_looks ? 0 : supervisor_send(collection->supervisor, type, data, len);
+}
+
 static int send_file(struct collection *collection, int fd, uint64_t size)
 {
     static char chunk[READ_BYTES];
@@ -38,14 +49,13 @@ static int send_file(struct collection *collection, int fd, uint64_t size)
     collection->bytes_left -= size;
     collection->files_left--;
 
-    int r =
-        supervisor_send(collection->supervisor, EVALUATOR_FILE, collection->path.data, collection->path.len);
+    int r = send_piece(collection, EVALUATOR_FILE, collection->path.data, collection->path.len);
     while (r == 0 && size > 0) {
         int len = checked(read(fd, chunk, size < sizeof chunk ? size : sizeof chunk));
         if (len <= 0)
             return len;
         size -= (uint64_t)len;
-        r = supervisor_send(collection->supervisor, EVALUATOR_FILE_DATA, chunk, (size_t)len);
+        r = send_piece(collection, EVALUATOR_FILE_DATA, chunk, (size_t)len);
     }
     return r;
 }
@@ -104,19 +114,39 @@ bool collect_has_files(void)
     return len != 2 * SHORTEST_ENTRY_BYTES;
 }
 
+static int walk(struct supervisor *supervisor, bool only_looks, struct collection *collection)
+{
+    struct stat workspace = {0};
+    int r = checked(fstatat(AT_FDCWD, "", &workspace, AT_EMPTY_PATH));
+    *collection = (struct collection){.supervisor = supervisor,
+                                      .device = workspace.st_dev,
+                                      .path = buf_with_limit(EVALUATOR_MAX_PATH),
+                                      .bytes_left = supervisor->start.files_bytes,
+                                      .files_left = EVALUATOR_MAX_FILES,
+                                      .only_looks = only_looks};
+    if (r == 0)
+        r = collect_folder(collection, AT_FDCWD, 0);
+    buf_free(&collection->path);
+    return r;
+}
+
+/* It goes by the bytes, since a write through mmap doesn't change a file's times. */
+static bool is_as_saved(struct supervisor *supervisor)
+{
+    struct collection collection;
+    return supervisor->job_is_parked && (supervisor->start.job_flags & JOB_FILES_ARE_SAVED) &&
+           walk(supervisor, true, &collection) == 0 && !collection.cut &&
+           memcmp(&collection.fingerprint, &supervisor->sent_files, sizeof collection.fingerprint) == 0;
+}
+
 int collect_files(struct supervisor *supervisor)
 {
     if (supervisor->job_lingers)
         return 0;
-    struct stat workspace = {0};
-    struct collection collection = {.supervisor = supervisor,
-                                    .path = buf_with_limit(EVALUATOR_MAX_PATH),
-                                    .bytes_left = supervisor->start.files_bytes,
-                                    .files_left = EVALUATOR_MAX_FILES};
-    int r = checked(fstatat(AT_FDCWD, "", &workspace, AT_EMPTY_PATH));
-    collection.device = workspace.st_dev;
-    if (r == 0)
-        r = collect_folder(&collection, AT_FDCWD, 0);
-    buf_free(&collection.path);
+    if (is_as_saved(supervisor))
+        return supervisor_send(supervisor, EVALUATOR_FILES_SAME, NULL, 0);
+    struct collection collection;
+    int r = walk(supervisor, false, &collection);
+    supervisor->sent_files = collection.fingerprint;
     return r == 0 && collection.cut ? supervisor_send(supervisor, EVALUATOR_FILES_CUT, NULL, 0) : r;
 }

@@ -4,15 +4,23 @@
 #include "evaluator/supervisor/supervisor.h"
 
 #include "common/clock.h"
+#include "common/io.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 enum {
-    PATIENCE_MS = 500
+    PATIENCE_MS = 500,
+    /* Measuring takes longer than a small run, so it waits until the job may have changed by this much. */
+    UNWEIGHED_PAGES = 256,
+    /* In /proc/PID/stat, counted from the end of the name. */
+    FAULTS_FIELD = 8,
+    RESIDENT_FIELD = 22
 };
 
 static void take_child_signal(const struct supervisor *supervisor, int wait_ms)
@@ -46,7 +54,9 @@ bool park_job(const struct supervisor *supervisor)
     AUTO_BUF struct buf seen = usage_no_pids();
     uint64_t deadline_ns = clock_deadline_ns(PATIENCE_MS);
     int status = 0, r = 0;
+    take_child_signal(supervisor, 0);
     kill(-1, SIGSTOP);
+    take_child_signal(supervisor, 1);
     /* A thread that waits for its child in vfork can't stop until that child has gone. */
     while ((r = waitpid(supervisor->job_pid, &status, WNOHANG | WUNTRACED)) == 0 &&
            clock_now_ns() < deadline_ns && kill_others(supervisor, &seen) >= 0)
@@ -69,10 +79,34 @@ bool park_is_broken(const struct supervisor *supervisor)
     return pid < 0;
 }
 
-uint64_t park_held_bytes(const struct supervisor *supervisor)
+static bool read_counters(pid_t pid, struct weight *out)
 {
-    AUTO_BUF struct buf pids = usage_no_pids();
-    long pid = supervisor->job_pid;
-    buf_append(&pids, &pid, sizeof pid);
-    return usage_held_bytes(&pids) + watch_scratch_bytes();
+    AUTO_BUF struct buf text = buf_with_limit(MEGABYTE);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    const char *at = io_read_file(AT_FDCWD, path, &text) == 0 ? strrchr(buf_text(&text), ')') : NULL;
+    for (int field = 1; at && field <= RESIDENT_FIELD && (at = strchr(at + 1, ' ')); field++)
+        if (field == FAULTS_FIELD || field == RESIDENT_FIELD)
+            *(field == FAULTS_FIELD ? &out->faults : &out->resident_pages) = strtoull(at, NULL, 10);
+    return at != NULL;
+}
+
+/* A fault may copy a page of the template, which leaves the resident size as it was. */
+static bool is_close(const struct weight *before, const struct weight *now)
+{
+    return before->bytes > 0 && now->faults - before->faults < UNWEIGHED_PAGES &&
+           llabs((long long)(now->resident_pages - before->resident_pages)) < UNWEIGHED_PAGES;
+}
+
+uint64_t park_held_bytes(struct supervisor *supervisor)
+{
+    struct weight now = {0};
+    if (!read_counters(supervisor->job_pid, &now) || !is_close(&supervisor->weight, &now)) {
+        AUTO_BUF struct buf pids = usage_no_pids();
+        long pid = supervisor->job_pid;
+        buf_append(&pids, &pid, sizeof pid);
+        now.bytes = usage_held_bytes(&pids);
+        supervisor->weight = now;
+    }
+    return supervisor->weight.bytes + watch_scratch_bytes();
 }

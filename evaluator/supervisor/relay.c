@@ -195,7 +195,7 @@ static void reap(struct relay *relay)
 static int watch(struct relay *relay)
 {
     enum evaluator_ending excess;
-    int r = watch_find_excess(&relay->supervisor->start.watch, &excess);
+    int r = watch_find_excess(relay->supervisor, &excess);
     relay->watch_at_ns = clock_deadline_ns(WATCH_INTERVAL_MS);
     if (r > 0) {
         relay->exit = (struct evaluator_exit){.ending = excess};

@@ -6,6 +6,12 @@
 #include "common/frame.h"
 #include "evaluator/job_protocol.h"
 #include "evaluator/mediator/mediator.h"
+#include "evaluator/supervisor/fingerprint.h"
+
+/* The job's memory as it was last measured, and two counters that were quick to read then. */
+struct weight {
+    uint64_t bytes, faults, resident_pages;
+};
 
 struct supervisor {
     int fds[SUPERVISOR_FD_COUNT];
@@ -16,6 +22,8 @@ struct supervisor {
     struct frame_reader from_gateway, from_job;
     struct buf to_gateway;
     struct evaluator_start start;
+    struct fingerprint sent_files; /* of a parked job's workspace */
+    struct weight weight;
     bool job_is_parked;
     bool job_has_fetched; /* in this run or an earlier one */
     bool job_lingers;     /* its last run is over and left no files, so it is only stopped until the evaluator
@@ -58,7 +66,7 @@ bool park_job(const struct supervisor *supervisor);
 /* Call it after a signal from a child. True if the parked job has ended, or found a way to wake. */
 bool park_is_broken(const struct supervisor *supervisor);
 
-uint64_t park_held_bytes(const struct supervisor *supervisor);
+uint64_t park_held_bytes(struct supervisor *supervisor);
 
 /* Of every process but the supervisor. -ENOENT if /proc is hidden. */
 MUST_CHECK int watch_list_processes(struct buf *pids);
@@ -67,10 +75,10 @@ uint64_t watch_scratch_bytes(void);
 bool watch_is_needed(const struct evaluator_watch *watch);
 
 /* Gives 1 with the limit that the job has passed, 0, or a negative errno. */
-MUST_CHECK int watch_find_excess(const struct evaluator_watch *watch, enum evaluator_ending *excess);
+MUST_CHECK int watch_find_excess(const struct supervisor *supervisor, enum evaluator_ending *excess);
 
 /* False only if the working directory is surely empty. */
 bool collect_has_files(void);
 
-/* Queues the regular files beneath the working directory. */
+/* Queues the regular files beneath the working directory, or EVALUATOR_FILES_SAME. */
 MUST_CHECK int collect_files(struct supervisor *supervisor);

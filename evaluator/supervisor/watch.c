@@ -2,23 +2,9 @@
 #include "evaluator/supervisor/supervisor.h"
 
 #include "common/evaluator_layout.h"
-#include "common/io.h"
+#include "evaluator/oom_counter.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-
-/* Under cgroup v2 and v1. A sandbox with a kernel of its own may have neither, and then dies as a whole. */
-static int64_t oom_kill_count(void)
-{
-    static const char *const counters[] = {"/sys/fs/cgroup/memory.events",
-                                           "/sys/fs/cgroup/memory/memory.oom_control"};
-    for (size_t i = 0; i < ARRAY_LEN(counters); i++) {
-        AUTO_BUF struct buf text = buf_with_limit(MEGABYTE);
-        if (io_read_file(AT_FDCWD, counters[i], &text) == 0)
-            return usage_number_after(buf_text(&text), "\noom_kill ");
-    }
-    return -1;
-}
 
 int watch_list_processes(struct buf *pids)
 {
@@ -41,7 +27,7 @@ uint64_t watch_scratch_bytes(void)
     static const char *const folders[] = {INSIDE_SCRATCH_FOLDERS};
     uint64_t bytes = 0;
     struct stat previous = {0}, status;
-    /* The native backend has one file system behind them all. */
+    /* A template's fork has one file system behind them all. */
     for (size_t i = 0; i < ARRAY_LEN(folders) && stat(folders[i], &status) == 0; previous = status, i++)
         bytes += status.st_dev == previous.st_dev ? 0 : usage_of_file_system(folders[i]);
     return bytes;
@@ -52,14 +38,15 @@ bool watch_is_needed(const struct evaluator_watch *watch)
     return watch->oom_counter || watch->memory.code_bytes || watch->processes;
 }
 
-int watch_find_excess(const struct evaluator_watch *watch, enum evaluator_ending *excess)
+int watch_find_excess(const struct supervisor *supervisor, enum evaluator_ending *excess)
 {
+    const struct evaluator_watch *watch = &supervisor->start.watch;
     AUTO_BUF struct buf pids = usage_no_pids();
     int r = watch->memory.code_bytes || watch->processes ? watch_list_processes(&pids) : 0;
     if (r < 0)
         return r;
     *excess = ENDED_BY_MEMORY;
-    if ((watch->oom_counter && oom_kill_count() > 0) ||
+    if ((watch->oom_counter && oom_counter_has_risen(supervisor->fds[SUPERVISOR_OOM_COUNTER])) ||
         (watch->memory.code_bytes && usage_is_past(&pids, watch_scratch_bytes(), &watch->memory)))
         return 1;
     *excess = ENDED_BY_PROCESSES;

@@ -22,7 +22,8 @@ static struct evaluator_shape shape_of(const struct limits *limits, const struct
                                     ceilings->memory_mb,
                                     limits->input_mb + limits->request_mb,
                                     TEMPLATE_USUAL,
-                                    separation};
+                                    separation,
+                                    false};
 }
 
 static bool serves_for(const struct evaluator_shape *made, const struct evaluator_shape *wanted)
@@ -59,7 +60,7 @@ static int raise_separation(struct backend *backend, enum separation separation,
     struct evaluator_shape shape = backend->pools[TEMPLATE_USUAL].shape;
     struct evaluator *proof = NULL;
     shape.separation = separation;
-    if (evaluator_make(backend->driver, backend->state, &shape, &proof, problem) < 0)
+    if (backend->driver->make(backend->state, &shape, &proof, problem) < 0)
         return PROBLEM;
     reaper_add(&backend->reaper, proof);
     for (size_t i = 0; i < backend->pool_count; i++) {
@@ -88,7 +89,7 @@ enum separation backend_separation(struct backend *backend)
 static int start_pools(struct backend *backend, const struct policy *policy, enum backend_use use,
                        bool may_start_failing, struct problem *problem)
 {
-    size_t size = use == BACKEND_FOR_ONE_RUN ? 0 : policy->evaluator.pool;
+    size_t size = use == BACKEND_FOR_MANY_RUNS ? policy->evaluator.pool : 0;
     bool has_choice = backend->driver->choose_template && size > 0 && policy->evaluator.preload.count > 0;
     backend->pool_count = has_choice ? TEMPLATE_KINDS : 1;
     for (enum template_kind kind = 0; kind < backend->pool_count; kind++) {
@@ -99,8 +100,11 @@ static int start_pools(struct backend *backend, const struct policy *policy, enu
             .shape = shape_of(&policy->limits, &policy->max_limits, policy->evaluator.separation),
             .separation = policy->evaluator.separation,
             .size = size,
+            .most_ready = size + policy->limits.concurrency,
             .is_wanted = kind == TEMPLATE_USUAL,
-            .lock = PTHREAD_MUTEX_INITIALIZER};
+            .lock = PTHREAD_MUTEX_INITIALIZER,
+            .has_ready = PTHREAD_COND_INITIALIZER};
+        backend->pools[kind].shape.is_pooled = use != BACKEND_FOR_ONE_RUN && policy->evaluator.pool > 0;
         backend->pools[kind].shape.template = kind;
     }
     if (evaluator_pool_prime(&backend->pools[TEMPLATE_USUAL], problem) < 0) {
@@ -173,25 +177,21 @@ int backend_take(struct backend *backend, const struct key *key, const struct jo
     struct evaluator_shape shape = shape_of(&key->limits, &key->max_limits, backend_separation(backend));
     /* That one key's limits can't be had says nothing about the backend. */
     if (!serves_for(&usual->shape, &shape))
-        return evaluator_make(backend->driver, backend->state, &shape, out, problem);
+        return backend->driver->make(backend->state, &shape, out, problem);
 
     size_t to_leave = (size_t)(standing.of_key > 1) + (standing.of_member > 1);
     bool has_choice = job && backend->pool_count > 1;
     struct evaluator_pool *best =
         has_choice ? &backend->pools[backend->driver->choose_template(backend->state, job)] : usual;
     if (best != usual && evaluator_pool_ask_for(best) &&
-        evaluator_pool_take(best, to_leave, out, problem) == 0)
+        evaluator_pool_take(best, to_leave, true, out, problem) == 0)
         return 0;
-    return evaluator_pool_take(usual, to_leave, out, problem);
+    return evaluator_pool_take(usual, to_leave, job != NULL, out, problem);
 }
 
 void backend_discard(struct backend *backend, struct evaluator *evaluator)
 {
-    struct evaluator_pool *pool = &backend->pools[evaluator->shape.template];
-    if (!evaluator->has_finished)
-        backend->driver->kill(evaluator);
-    reaper_add(&backend->reaper, evaluator);
-    worker_wake_soon(&pool->filler);
+    evaluator_pool_discard(&backend->pools[evaluator->shape.template], evaluator);
 }
 
 void backend_destroy(struct evaluator *evaluator)

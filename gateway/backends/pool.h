@@ -1,4 +1,7 @@
-/* Evaluators of one shape, made ahead of need. Any thread may call these. */
+/* Evaluators of one shape, made ahead of need. Any thread may call these.
+ *
+ * A nesting container takes seconds to start and milliseconds to renew its evaluator. So the pool takes such
+ * containers back, and a run waits a little for one rather than start another. */
 #pragma once
 
 #include "gateway/backends/driver/driver.h"
@@ -12,12 +15,18 @@ struct evaluator_pool {
     struct evaluator_shape shape;
     _Atomic enum separation separation; /* stands in for the shape's, since a reload may raise it */
     size_t size;
+    size_t most_ready;     /* with the containers that came back after a busy time */
     atomic_bool is_wanted; /* it stays empty until this is set */
 
-    struct worker filler;
+    struct worker filler, renewer;
     atomic_bool is_failing, has_worked;
-    pthread_mutex_t lock;
-    struct evaluator_queue ready;
+    pthread_mutex_t lock; /* of all below */
+    pthread_cond_t has_ready;
+    struct evaluator_queue ready, renewing;
+    size_t expected_back;           /* renewable ones, in a run or being renewed */
+    uint64_t lent_ns, came_back_ns; /* the latest of each */
+    uint64_t ran_low_ns;            /* when a run last found fewer than `size` ready */
+    bool needs_another;             /* a run had to wait too long for one to come back */
 };
 
 /* Makes one evaluator now, and keeps it for the next run. */
@@ -29,8 +38,11 @@ MUST_CHECK int evaluator_pool_start(struct evaluator_pool *pool, struct problem 
 void evaluator_pool_stop(struct evaluator_pool *pool);
 
 /* One that waits, or else one made now. `to_leave` stay for others, up to half of the pool. */
-MUST_CHECK int evaluator_pool_take(struct evaluator_pool *pool, size_t to_leave, struct evaluator **out,
-                                   struct problem *problem);
+MUST_CHECK int evaluator_pool_take(struct evaluator_pool *pool, size_t to_leave, bool is_for_one_run,
+                                   struct evaluator **out, struct problem *problem);
+
+/* Kills the evaluator, at once unless it has finished. A nesting container comes back with a new one. */
+void evaluator_pool_discard(struct evaluator_pool *pool, struct evaluator *evaluator);
 
 /* Starts to fill it, if that hasn't begun. Gives whether it can make evaluators already. */
 bool evaluator_pool_ask_for(struct evaluator_pool *pool);

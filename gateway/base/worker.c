@@ -9,7 +9,8 @@
 #include <sys/timerfd.h>
 
 enum {
-    INTERVAL_MS = 1000
+    INTERVAL_MS = 1000,
+    SOON_MS = 3
 };
 
 static void wake_in(struct worker *worker, long ns)
@@ -28,7 +29,7 @@ void worker_wake_soon(struct worker *worker)
 {
     /* Not again while it is due, or steady calls would put it off for ever. */
     if (!atomic_exchange(&worker->is_due, true))
-        wake_in(worker, NS_PER_MS);
+        wake_in(worker, SOON_MS * NS_PER_MS);
 }
 
 static void *work(void *argument)

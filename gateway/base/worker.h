@@ -24,6 +24,6 @@ void worker_stop(struct worker *worker);
 
 void worker_wake_now(struct worker *worker);
 
-/* In a millisecond, by when the caller has sent its reply. Woken at once, the chore would often take the
- * caller's core. */
+/* In a few milliseconds, by when the caller has synced its record and sent its reply. Woken at once, the
+ * chore would often take the caller's core. */
 void worker_wake_soon(struct worker *worker);

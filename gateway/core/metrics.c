@@ -181,7 +181,8 @@ static void write_fetches(struct metrics *metrics, const struct policy *policy, 
 
 static void write_load(const struct gateway *gateway, struct buf *out)
 {
-    static const char *const templates[] = {"usual", "light", "charts"};
+    static const char *const templates[] = {"usual", "light", "charts", "duckdb"};
+    _Static_assert(ARRAY_LEN(templates) == TEMPLATE_KINDS, "each template needs a label");
     const struct limits *limits = &gateway->policy->limits;
     struct slots_count count = slots_count(&gateway->shared->slots);
     put(begin(out, "running", "gauge", "Runs that hold a slot."), count.running);

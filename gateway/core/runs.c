@@ -33,7 +33,6 @@ static int compute_in(struct evaluator *evaluator, const struct gateway *gateway
     if (r == 0)
         r = run_follow(run, evaluator, &(struct fetcher){gateway->broker, policy, .bundle = &bundle},
                        problem);
-    evaluator->has_finished = r == 0 && run->output.phase == OUTPUT_DONE;
     return r;
 }
 

@@ -78,6 +78,19 @@ static int describe_backend(struct examination *exam, struct problem *problem)
     return 0;
 }
 
+static void say_what_runs(const struct examination *exam, struct finding *finding)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct json per_run = json_member(exam->backend, "container_per_run");
+    const char *why = NULL;
+    if (json_text(per_run, &arena, &why) == 0)
+        finding_pass(finding,
+                     "The docker backend starts, and runs code in a container for each run, since %s.", why);
+    else
+        finding_pass(finding, "The %s backend starts, and runs code%s.", exam->findings->backend,
+                     per_run.text ? " in nested evaluators" : "");
+}
+
 /* With the policy's own shape of evaluator, and so in the one that the backend made as it started. */
 static void check_walls(struct examination *exam, struct finding *of_backend)
 {
@@ -89,7 +102,7 @@ static void check_walls(struct examination *exam, struct finding *of_backend)
     witness_look(&exam->witness);
     bool has_run = outcome.run && outcome.run->verdict.status == RUN_OK;
     if (has_run)
-        finding_pass(of_backend, "The %s backend starts, and runs code.", exam->findings->backend);
+        say_what_runs(exam, of_backend);
     else
         judge_unfinished(&outcome, of_backend);
     struct json seen = has_run ? outcome.run->verdict.result : (struct json){0};
@@ -124,7 +137,7 @@ static void check_processes(struct examination *exam)
 static int check_backend(struct examination *exam, struct problem *problem)
 {
     struct finding *finding = findings_add(exam->findings, "backend");
-    if (gateway_start(exam->gateway, BACKEND_FOR_ONE_RUN, problem) < 0) {
+    if (gateway_start(exam->gateway, BACKEND_FOR_DIAGNOSIS, problem) < 0) {
         explain_no_backend(exam, problem, finding);
         return 0;
     }

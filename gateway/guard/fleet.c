@@ -22,9 +22,18 @@ enum {
 
 int fleet_init(struct fleet *fleet, const struct guard_settings *settings)
 {
-    *fleet = (struct fleet){
-        .settings = settings, .profile = buf_with_limit(MEGABYTE), .lock = PTHREAD_MUTEX_INITIALIZER};
-    return profile_write(&fleet->profile);
+    *fleet = (struct fleet){.settings = settings,
+                            .profile = buf_with_limit(MEGABYTE),
+                            .nesting_profile = buf_with_limit(MEGABYTE),
+                            .lock = PTHREAD_MUTEX_INITIALIZER};
+    int r = profile_write(&fleet->profile, false);
+    return r < 0 ? r : profile_write(&fleet->nesting_profile, true);
+}
+
+void fleet_free(struct fleet *fleet)
+{
+    buf_free(&fleet->profile);
+    buf_free(&fleet->nesting_profile);
 }
 
 /* It is listed before it exists, so that no sweep can take it for a stray. */
@@ -78,14 +87,18 @@ static int refuse_warnings(const struct fleet *fleet, const struct engine *engin
                        warnings.len < 600 ? (int)warnings.len : 600, warnings.text);
 }
 
-static int create(struct fleet *fleet, struct engine *engine, const struct container *container,
+static int create(struct fleet *fleet, struct engine *engine, struct container *container,
                   struct problem *problem)
 {
     const struct guard_settings *settings = fleet->settings;
     if (engine_greet(engine, problem) < 0 || (engine->is_podman && put_profile_on_disk(fleet, problem) < 0))
         return PROBLEM;
+    struct guard_order *order = &container->order;
+    container->why_not_nested = order->nests ? spec_why_not_nest(settings, order, engine->is_podman) : NULL;
+    order->nests &= !container->why_not_nested;
+    const struct buf *profile = order->nests ? &fleet->nesting_profile : &fleet->profile;
     AUTO_BUF struct buf body = buf_with_limit(MEGABYTE);
-    if (spec_write_create(settings, &container->order, fleet->profile.data, engine->is_podman, &body) < 0)
+    if (spec_write_create(settings, order, profile->data, engine->is_podman, &body) < 0)
         return problem_no_memory(problem);
     if (engine_call(engine, "create a container", "POST", body.data, problem, "/containers/create?name=%s",
                     container->name) == 0)
@@ -149,7 +162,7 @@ int fleet_limit(struct fleet *fleet, struct engine *engine, struct container *co
     AUTO_BUF struct buf body = buf_with_limit(MEGABYTE);
     struct soft_limits before = container->soft;
     container->order.limits = *limits;
-    if (spec_write_update(fleet->settings, limits, &body) < 0)
+    if (spec_write_update(fleet->settings, &container->order, &body) < 0)
         return problem_no_memory(problem);
     if (engine_call(engine, "change a container's limits", "POST", body.data, problem,
                     "/containers/%s/update", container->name) < 0 ||

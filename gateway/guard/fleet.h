@@ -10,7 +10,7 @@
 
 struct fleet {
     const struct guard_settings *settings;
-    struct buf profile;
+    struct buf profile, nesting_profile;
     pthread_mutex_t lock; /* of all below */
     LIST_HEAD(, container) in_use;
     uint64_t count; /* of evaluators */
@@ -24,9 +24,11 @@ struct container {
     bool is_pinner;
     struct guard_order order;
     struct soft_limits soft;
+    const char *why_not_nested; /* NULL if it nests, or wasn't asked to */
 };
 
 MUST_CHECK int fleet_init(struct fleet *fleet, const struct guard_settings *settings);
+void fleet_free(struct fleet *fleet);
 
 /* Creates the evaluator for container->order, and checks it. The engine's reply is then its description.
  * Call fleet_remove afterwards, also when this fails. */

@@ -126,11 +126,11 @@ static int read_copies(struct json copies, const struct guard_settings *settings
 int order_read(struct json message, const struct guard_settings *settings, struct arena *arena,
                struct guard_order *out, struct problem *problem)
 {
-    static const char *const keys[] = {"ask",   "protocol",      "memory_bytes", "processes",
-                                       "cpus",  "scratch_bytes", "bundle_bytes", "python_options",
-                                       "image", "runtime",       "separation",   "copies",
-                                       NULL};
-    *out = (struct guard_order){0};
+    static const char *const keys[] = {
+        "ask",           "protocol",     "memory_bytes",   "processes", "cpus",
+        "scratch_bytes", "bundle_bytes", "python_options", "image",     "runtime",
+        "separation",    "copies",       "nests",          NULL};
+    *out = (struct guard_order){.nests = json_is_true(json_member(message, "nests"))};
     int64_t protocol = 0;
     if (json_integer(json_member(message, "protocol"), &protocol) < 0 || protocol != GUARD_PROTOCOL_VERSION)
         return refuse(problem, "The gateway and the guard are of different releases of Sluis.");

@@ -19,6 +19,7 @@ struct guard_order {
     struct container_limits limits;
     int64_t cpus, scratch_bytes, bundle_bytes;
     int64_t separation; /* an enum separation */
+    bool nests;         /* one evaluator after another, each in new namespaces */
     const char *python_options[ORDER_MAX_OPTIONS];
     size_t python_option_count;
     int64_t copy_bytes; /* the size of each tmpfs for read_only_paths; 0 if there are none */

@@ -50,14 +50,14 @@ static int write_rule(struct buf *out, const struct syscall_rule *rule)
     return json_finish(&writer, out);
 }
 
-int profile_write(struct buf *out)
+int profile_write(struct buf *out, bool for_nesting)
 {
-    const struct syscall_rule *tables[] = {syscall_rules, syscall_rules_of_supervisor,
-                                           syscall_rules_of_start};
+    const struct syscall_rule *tables[] = {syscall_rules, syscall_rules_of_supervisor, syscall_rules_of_start,
+                                           for_nesting ? syscall_rules_of_nesting : NULL};
     const char *separator = "";
     int r = buf_printf(out, "{\"defaultAction\":\"SCMP_ACT_ERRNO\",\"defaultErrnoRet\":%d,\"syscalls\":[",
                        ENOSYS);
-    for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+    for (size_t i = 0; i < ARRAY_LEN(tables) && tables[i]; i++) {
         for (const struct syscall_rule *rule = tables[i]; r == 0 && rule->names; rule++) {
             /* The rest only choose an error, and the error of Sluis's own filter, which is loaded later,
              * wins. */

@@ -3,5 +3,7 @@
 
 #include "common/buf.h"
 
+#include <stdbool.h>
+
 /* Appends the profile's JSON, with one rule on each line. */
-MUST_CHECK int profile_write(struct buf *out);
+MUST_CHECK int profile_write(struct buf *out, bool for_nesting);

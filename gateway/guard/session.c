@@ -80,6 +80,8 @@ static int answer_make(struct session *session, struct json message, struct json
     write_soft_limits(answer, &session->container.soft);
     /* Neither Podman's compatible API nor gVisor can change a container's limits. */
     json_put_boolean(answer, "limits_are_fixed", session->engine.is_podman || spec_has_own_kernel(settings));
+    json_put_boolean(answer, "nests", session->container.order.nests);
+    json_put_text(answer, "why_not_nested", session->container.why_not_nested);
     json_put_integer(answer, "max_containers", (int64_t)settings->max_containers);
     json_put_text(answer, "image", settings->image);
     json_put_text(answer, "runtime", settings->runtime);

@@ -10,6 +10,6 @@ struct guard_settings {
     const char *runtime;      /* NULL for the engine's default */
     const char *name;         /* in each container's label */
     const char *profile_path; /* where the seccomp profile is written for Podman, which takes only a file */
-    bool allow_soft_limits;
+    bool allow_soft_limits, container_per_run;
     uint64_t max_containers, max_memory_mb, max_cpus, max_processes, max_scratch_mb;
 };

@@ -12,7 +12,13 @@
 enum {
     /* A sandboxing runtime's own threads are in the container's cgroup, with some for each of the code's. */
     RUNTIME_THREADS = 128,
-    RUNTIME_THREADS_PER_PROCESS = 4
+    RUNTIME_THREADS_PER_PROCESS = 4,
+    /* A nesting container's pid 1 and its template. */
+    NEST_PROCESSES = 2,
+    /* An evaluator has the highest score. A nested one raises its own, so that it goes before its template.
+     */
+    EVALUATOR_OOM_SCORE = 1000,
+    TEMPLATE_OOM_SCORE = 500
 };
 
 #define LAYERS "/layers"
@@ -25,22 +31,39 @@ bool spec_has_own_kernel(const struct guard_settings *settings)
     return settings->runtime && !strstr(settings->runtime, "runc") && !strstr(settings->runtime, "crun");
 }
 
-int64_t spec_pids_limit(const struct guard_settings *settings, const struct container_limits *limits)
+const char *spec_why_not_nest(const struct guard_settings *settings, const struct guard_order *order,
+                              bool for_podman)
 {
-    return spec_has_own_kernel(settings) ? RUNTIME_THREADS + RUNTIME_THREADS_PER_PROCESS * limits->processes
-                                         : limits->processes;
+    if (settings->container_per_run)
+        return "the guard has --container-per-run";
+    if (for_podman || spec_has_own_kernel(settings))
+        return "this engine or runtime can't change a container's limits";
+    /* The root's caches last as long as its mount, and the pinner can't hold the names in them, nor FUSE's
+     * pages. */
+    if (order->separation >= SEPARATION_STRICT)
+        return "a source is confidential";
+    /* A gateway could send modules for the template to import, where no filter of an evaluator holds yet. */
+    return order->copy_bytes > 0 ? "the policy has read_only_paths" : NULL;
+}
+
+int64_t spec_pids_limit(const struct guard_settings *settings, const struct guard_order *order)
+{
+    int64_t processes = order->limits.processes + (order->nests ? NEST_PROCESSES : 0);
+    return spec_has_own_kernel(settings) ? RUNTIME_THREADS + RUNTIME_THREADS_PER_PROCESS * processes
+                                         : processes;
 }
 
 bool spec_replaces_devices(const struct guard_settings *settings, const struct guard_order *order,
                            bool for_podman)
 {
-    return order->separation != SEPARATION_OFF && !for_podman && !spec_has_own_kernel(settings);
+    return order->separation != SEPARATION_OFF && !order->nests && !for_podman &&
+           !spec_has_own_kernel(settings);
 }
 
 int spec_list_masks(const struct guard_settings *settings, const struct guard_order *order, bool for_podman,
                     struct buf *out)
 {
-    if (order->separation == SEPARATION_OFF)
+    if (order->separation == SEPARATION_OFF || order->nests)
         return 0;
     if (!spec_replaces_devices(settings, order, for_podman))
         buf_append(out, COUNTERS_DEVICES, sizeof COUNTERS_DEVICES);
@@ -55,12 +78,12 @@ static void put_list_of_one(struct json_writer *writer, const char *key, const c
 }
 
 static void write_limits(struct json_writer *writer, const struct guard_settings *settings,
-                         const struct container_limits *limits)
+                         const struct guard_order *order)
 {
-    json_put_integer(writer, "Memory", limits->memory_bytes);
+    json_put_integer(writer, "Memory", order->limits.memory_bytes);
     /* Memory plus swap, so none is left for swap. */
-    json_put_integer(writer, "MemorySwap", limits->memory_bytes);
-    json_put_integer(writer, "PidsLimit", spec_pids_limit(settings, limits));
+    json_put_integer(writer, "MemorySwap", order->limits.memory_bytes);
+    json_put_integer(writer, "PidsLimit", spec_pids_limit(settings, order));
 }
 
 static void put_tmpfs(struct json_writer *writer, const char *folder, const char *more, int64_t bytes)
@@ -127,6 +150,15 @@ static void write_security_options(struct json_writer *writer, const char *secco
     json_end(writer);
 }
 
+/* The kernel gives a user namespace a /proc of its own only if all of the one above is in sight. The template
+ * covers the rest of /sys. */
+static void write_unmasked_proc(struct json_writer *writer)
+{
+    put_list_of_one(writer, "MaskedPaths", "/sys/firmware");
+    json_begin_array(writer, "ReadonlyPaths");
+    json_end(writer);
+}
+
 static void write_mounts(struct json_writer *writer, const struct guard_settings *settings,
                          const struct guard_order *order, bool for_podman)
 {
@@ -156,11 +188,13 @@ static void write_host_config(struct json_writer *writer, const struct guard_set
     json_begin_object(writer, "HostConfig");
     write_isolation(writer);
     write_security_options(writer, for_podman ? settings->profile_path : profile, &masks, for_podman);
-    write_limits(writer, settings, &order->limits);
+    if (order->nests)
+        write_unmasked_proc(writer);
+    write_limits(writer, settings, order);
     write_rlimits(writer, false);
     json_put_integer(writer, "CpuPeriod", SPEC_CPU_PERIOD_US);
     json_put_integer(writer, "CpuQuota", order->cpus * SPEC_CPU_PERIOD_US);
-    json_put_integer(writer, "OomScoreAdj", 1000);
+    json_put_integer(writer, "OomScoreAdj", order->nests ? TEMPLATE_OOM_SCORE : EVALUATOR_OOM_SCORE);
     json_put_boolean(writer, "Init", false);
     json_put_integer(writer, "ShmSize", order->scratch_bytes);
     write_mounts(writer, settings, order, for_podman);
@@ -169,7 +203,7 @@ static void write_host_config(struct json_writer *writer, const struct guard_set
     json_end(writer);
 }
 
-static void write_command(struct json_writer *writer, const char *mode, const char *const *words,
+static void write_command(struct json_writer *writer, const char *mode, bool nests, const char *const *words,
                           size_t count)
 {
     char protocol[16];
@@ -178,6 +212,8 @@ static void write_command(struct json_writer *writer, const char *mode, const ch
     json_begin_array(writer, "Cmd");
     json_put_text(writer, NULL, protocol);
     json_put_text(writer, NULL, mode);
+    if (nests)
+        json_put_text(writer, NULL, CONTAINER_NEST_OPTION);
     for (size_t i = 0; i < count; i++)
         json_put_text(writer, NULL, words[i]);
     json_end(writer);
@@ -211,7 +247,7 @@ int spec_write_create(const struct guard_settings *settings, const struct guard_
     struct json_writer writer = {0};
     json_begin_object(&writer, NULL);
     write_basics(&writer, settings, settings->image, SPEC_USER);
-    write_command(&writer, separation, order->python_options, order->python_option_count);
+    write_command(&writer, separation, order->nests, order->python_options, order->python_option_count);
     write_host_config(&writer, settings, order, profile, for_podman);
     json_end(&writer);
     return json_finish(&writer, out);
@@ -246,7 +282,8 @@ int spec_write_pinner(const struct guard_settings *settings, const struct image 
     json_begin_object(&writer, NULL);
     /* An engine gives a capability to no other user. */
     write_basics(&writer, settings, image->id, "0:0");
-    write_command(&writer, CONTAINER_PIN_MODE, folders, image->layer_count > 0 ? image->layer_count : 1);
+    write_command(&writer, CONTAINER_PIN_MODE, false, folders,
+                  image->layer_count > 0 ? image->layer_count : 1);
     json_begin_object(&writer, "HostConfig");
     write_isolation(&writer);
     put_list_of_one(&writer, "CapAdd", "IPC_LOCK");
@@ -262,12 +299,11 @@ int spec_write_pinner(const struct guard_settings *settings, const struct image 
     return json_finish(&writer, out);
 }
 
-int spec_write_update(const struct guard_settings *settings, const struct container_limits *limits,
-                      struct buf *out)
+int spec_write_update(const struct guard_settings *settings, const struct guard_order *order, struct buf *out)
 {
     struct json_writer writer = {0};
     json_begin_object(&writer, NULL);
-    write_limits(&writer, settings, limits);
+    write_limits(&writer, settings, order);
     json_end(&writer);
     return json_finish(&writer, out);
 }

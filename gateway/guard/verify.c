@@ -139,10 +139,10 @@ int verify_container(const struct guard_settings *settings, const struct guard_o
 
     struct json host = json_member(container, "HostConfig");
     int64_t memory_bytes = order->limits.memory_bytes;
-    *soft = (struct soft_limits){
-        .memory = !number_is(host, "Memory", memory_bytes) || !number_is(host, "MemorySwap", memory_bytes),
-        .processes = !number_is(host, "PidsLimit", spec_pids_limit(settings, &order->limits)),
-        .cpus = !number_is(host, "CpuQuota", order->cpus * SPEC_CPU_PERIOD_US)};
+    *soft = (struct soft_limits){.memory = !number_is(host, "Memory", memory_bytes) ||
+                                           !number_is(host, "MemorySwap", memory_bytes),
+                                 .processes = !number_is(host, "PidsLimit", spec_pids_limit(settings, order)),
+                                 .cpus = !number_is(host, "CpuQuota", order->cpus * SPEC_CPU_PERIOD_US)};
     if (settings->allow_soft_limits || !(soft->memory || soft->processes || soft->cpus))
         return 0;
     problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "The engine dropped the container's limit on %s.",

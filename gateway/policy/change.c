@@ -49,6 +49,7 @@ const char *policy_find_fixed_change(const struct policy *before, const struct p
         {"evaluator.allow_soft_limits", old->allow_soft_limits == new->allow_soft_limits},
         {"evaluator.allow_covert_channels",
          (old->separation == SEPARATION_OFF) == (new->separation == SEPARATION_OFF)},
+        {"evaluator.container_per_run", old->container_per_run == new->container_per_run},
         {"evaluator.image", same_text(old->image, new->image)},
         {"evaluator.runtime", same_text(old->runtime, new->runtime)},
         {"evaluator.guard", same_text(old->guard, new->guard)},

@@ -103,7 +103,7 @@ struct evaluator_policy {
     struct text_list read_only_paths;
     size_t pool; /* evaluators kept ready */
     bool pool_is_default;
-    bool allow_soft_limits;
+    bool allow_soft_limits, container_per_run;
     enum separation separation;
     const char *image, *runtime;
     const char *guard;               /* a socket; without one, the gateway starts a guard of its own */

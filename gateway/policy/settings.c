@@ -59,7 +59,8 @@ static void read_evaluator(struct reader *reader, struct node node, uint64_t con
 {
     static const char *const keys[] = {
         "backend", "python",  "preload", "pool", "allow_soft_limits",     "read_only_paths",
-        "image",   "runtime", "guard",   "lint", "allow_covert_channels", NULL};
+        "image",   "runtime", "guard",   "lint", "allow_covert_channels", "container_per_run",
+        NULL};
     static const char *const backends[] = {
         [BACKEND_AUTO] = "auto", [BACKEND_NATIVE] = "native", [BACKEND_DOCKER] = "docker", NULL};
     static const char *const default_preload[] = {"numpy", "pandas", NULL};
@@ -88,6 +89,8 @@ static void read_evaluator(struct reader *reader, struct node node, uint64_t con
     evaluator->image = read_engine_name(reader, reader_member(reader, node, "image"));
     evaluator->runtime = read_engine_name(reader, reader_member(reader, node, "runtime"));
     evaluator->guard = reader_path(reader, reader_member(reader, node, "guard"));
+    evaluator->container_per_run =
+        reader_flag(reader, reader_member(reader, node, "container_per_run"), false);
     evaluator->needs_native = python != NULL;
     evaluator->needs_docker = evaluator->runtime || evaluator->guard;
     if (evaluator->needs_native && (evaluator->needs_docker || evaluator->backend == BACKEND_DOCKER))

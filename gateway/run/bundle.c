@@ -147,12 +147,13 @@ static int send_files(struct bundle_sender *sender, struct bundle *bundle, struc
     const struct run_request *request = &run->request;
     bool has_options =
         request->language != LANGUAGE_PYTHON || request->runtime_options.text || lint_of(run, extras);
-    struct evaluator_start start = {.files_bytes = extras->send_workspace ? run->session.workspace_bytes
-                                                                          : run->limits.files_mb * MEGABYTE,
-                                    .job_flags = (run->session.keeps_variables ? JOB_IS_KEPT : 0) |
-                                                 (has_options ? JOB_HAS_OPTIONS : 0) |
-                                                 (request->may_fetch.count > 0 ? JOB_MAY_FETCH : 0),
-                                    .watch = evaluator->watch};
+    struct evaluator_start start = {
+        .files_bytes =
+            extras->send_workspace ? run->session.workspace_bytes : run->limits.files_mb * MEGABYTE,
+        .job_flags = (run->session.keeps_variables ? JOB_IS_KEPT : 0) | (has_options ? JOB_HAS_OPTIONS : 0) |
+                     (request->may_fetch.count > 0 ? JOB_MAY_FETCH : 0) |
+                     (run->session.evaluator_has_saved_files ? JOB_FILES_ARE_SAVED : 0),
+        .watch = evaluator->watch};
     memcpy(start.seed, run->receipt.seed, sizeof start.seed);
     remove_old_inputs(sender, bundle);
     bundle_sender_add_text(sender, "job/main.py", request->code, request->code_len);

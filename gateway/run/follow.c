@@ -145,6 +145,7 @@ int run_follow(struct run *run, struct evaluator *evaluator, const struct fetche
                                 .deadline_ns = clock_deadline_ns(run->limits.timeout_ms),
                                 .memory_check_ns = clock_deadline_ns(MEMORY_CHECK_MS)};
     run->output = output_with_limits(&run->limits);
+    run->output.workspace_may_be_same = run->session.evaluator_has_saved_files;
     run->output.files.limit_bytes += run->session.workspace_bytes;
     /* Output that is streamed leaves before the reply, so the record must be on disk by then. The code is
      * already running while this waits. */
@@ -157,6 +158,7 @@ int run_follow(struct run *run, struct evaluator *evaluator, const struct fetche
         if (r == 0 && !follower.is_over)
             r = check_limits(&follower);
     }
+    evaluator->has_finished = r == 0 && run->output.phase == OUTPUT_DONE;
     if (r == 0)
         r = check_memory(&follower);
     if (r == 0 && run->output.has_exited)

@@ -84,6 +84,8 @@ static int take_exit(struct run_output *output, const struct frame *frame)
 
 static int take_file(struct run_output *output, const struct frame *frame)
 {
+    if (output->workspace_is_same)
+        return -EBADMSG;
     output->in_file = true;
     return files_begin(&output->files, FILE_OF_WORKSPACE, frame->data, frame->len);
 }
@@ -98,6 +100,13 @@ static int take_files_cut(struct run_output *output, const struct frame *frame)
     (void)frame;
     output->files.is_cut = true;
     return 0;
+}
+
+static int take_files_same(struct run_output *output, const struct frame *frame)
+{
+    (void)frame;
+    output->workspace_is_same = output->workspace_may_be_same && !output->in_file;
+    return output->workspace_is_same ? 0 : -EBADMSG;
 }
 
 static int take_done(struct run_output *output, const struct frame *frame)
@@ -135,6 +144,7 @@ static const struct {
     {EVALUATOR_FILE, OUTPUT_SENDING_FILES, 1, EVALUATOR_MAX_PATH, take_file},
     {EVALUATOR_FILE_DATA, OUTPUT_SENDING_FILES, 0, FRAME_MAX_PAYLOAD, take_file_data},
     {EVALUATOR_FILES_CUT, OUTPUT_SENDING_FILES, 0, 0, take_files_cut},
+    {EVALUATOR_FILES_SAME, OUTPUT_SENDING_FILES, 0, 0, take_files_same},
     {EVALUATOR_DONE, OUTPUT_SENDING_FILES, 0, 0, take_done},
     {EVALUATOR_DONE, OUTPUT_SENDING_FILES, sizeof(struct evaluator_parked), sizeof(struct evaluator_parked),
      take_done},

@@ -25,6 +25,7 @@ struct run_output {
     bool has_exited, in_figure, in_file;
     struct file_set files; /* its is_cut is about the workspace alone until the run is judged */
     bool figures_are_cut;
+    bool workspace_may_be_same, workspace_is_same; /* as the session's saved one, so no file of it comes */
     bool job_is_parked;
     struct evaluator_parked parked;
     struct buf released; /* the payloads of EVALUATOR_RELEASE */

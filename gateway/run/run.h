@@ -54,6 +54,7 @@ struct run_session {
     bool is_found; /* so its id is one that the gateway made */
     bool keeps_variables;
     bool variables_lost, inputs_lost;                    /* since the run before */
+    bool evaluator_has_saved_files;                      /* at the run's start, and no others */
     bool ends_variables;                                 /* this run did */
     uint64_t workspace_bytes;                            /* the quota */
     uint64_t input_bytes;                                /* that earlier runs fetched */

@@ -47,6 +47,7 @@ void session_memory_drop_evaluator(struct session_cache *cache, struct session_m
     if (memory->evaluator)
         backend_discard(cache->backend, memory->evaluator);
     memory->evaluator = NULL;
+    memory->last_files_were_saved = false;
     bundle_forget_evaluator(&memory->bundle);
     file_list_free(&memory->workspace);
 }

@@ -12,6 +12,7 @@ struct session_memory {
     struct bundle bundle;
     struct evaluator *evaluator; /* parked, or NULL */
     struct file_list workspace;  /* the stored files that it has been given */
+    bool last_files_were_saved;  /* all that the evaluator sent back */
     uint64_t held_bytes;
     bool owes_variables_lost, owes_inputs_lost; /* no reply has said so yet */
 

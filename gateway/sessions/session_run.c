@@ -51,7 +51,10 @@ static int recall(struct session_run *in_session, struct problem *problem)
     struct session_access access =
         session_begin(in_session->sessions, run->key, memory->id, TRANSACTION_UNSYNCED);
     const struct stored_session *session = &access.session;
-    session_touch(&access, longest_run_ms(run));
+    /* It need only last until count_run touches it, and most do so without a write. */
+    if (session->expires_ms <
+        timestamp_now_ms() + (int64_t)(run->limits.queue_timeout_ms + longest_run_ms(run)))
+        session_touch(&access, longest_run_ms(run));
     if (session_end(&access, 0, problem) < 0)
         return PROBLEM;
     if (memory->runs != session->runs) {
@@ -199,6 +202,11 @@ static int send_workspace(void *context, struct bundle_sender *sender, struct pr
     return 0;
 }
 
+static bool has_saved_files(const struct session_memory *memory, const struct file_list *saved)
+{
+    return memory->last_files_were_saved && session_has_versions(&memory->workspace, saved);
+}
+
 static int run_code(struct session_run *in_session, struct problem *problem)
 {
     const struct sessions *sessions = in_session->sessions;
@@ -207,6 +215,8 @@ static int run_code(struct session_run *in_session, struct problem *problem)
     const struct bundle_extras extras = {&sessions->policy->evaluator.lint, send_workspace, in_session};
     const struct fetcher fetcher = {sessions->broker, sessions->policy, &memory->bundle, store_provenance,
                                     in_session};
+    run->session.evaluator_has_saved_files = has_saved_files(memory, &in_session->saved);
+    memory->evaluator->has_finished = memory->last_files_were_saved = false;
     if (bundle_send(&memory->bundle, run, memory->evaluator, &extras, problem) < 0 ||
         run_follow(run, memory->evaluator, &fetcher, problem) < 0)
         return PROBLEM;
@@ -215,7 +225,9 @@ static int run_code(struct session_run *in_session, struct problem *problem)
         session_memory_drop_evaluator(&sessions->host->cache, memory);
         run->session.ends_variables = run->session.keeps_variables;
     }
-    return session_run_save(in_session, problem);
+    int r = session_run_save(in_session, problem);
+    memory->last_files_were_saved = r == 0 && memory->evaluator && !run->session.why_unsaved;
+    return r;
 }
 
 static void weigh(struct session_memory *memory, const struct run *run)

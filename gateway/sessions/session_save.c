@@ -11,6 +11,14 @@ bool session_has_version(const struct file_list *list, const struct stored_file 
            strcmp(listed->sha256.text, file->sha256.text) == 0;
 }
 
+bool session_has_versions(const struct file_list *list, const struct file_list *other)
+{
+    bool is_same = list->count == other->count;
+    for (size_t i = 0; is_same && i < other->count; i++)
+        is_same = session_has_version(list, &other->files[i]);
+    return is_same;
+}
+
 /* NULL if the files that came back are all of the workspace, and can be saved. */
 static const char *find_obstacle(struct run *run)
 {
@@ -75,10 +83,7 @@ static void check_unchanged(const struct session_run *in_session, struct transac
 {
     AUTO(file_list_free) struct file_list now = {0};
     workspace_store_list(store, in_session->memory->id, &now);
-    bool is_same = now.count == in_session->saved.count;
-    for (size_t i = 0; is_same && i < now.count; i++)
-        is_same = session_has_version(&in_session->saved, &now.files[i]);
-    if (!is_same)
+    if (!session_has_versions(&in_session->saved, &now))
         transaction_fail(store, "a session's lock was lost, and its files have changed since");
 }
 
@@ -107,7 +112,9 @@ int session_run_save(struct session_run *in_session, struct problem *problem)
     files_abandon(set);
     run->session.why_unsaved = find_obstacle(run);
     AUTO_FREE struct file_change *changes = calloc(set->count + in_session->saved.count + 1, sizeof *changes);
-    int count = changes ? list_changes(set, &in_session->saved, changes) : -ENOMEM;
+    int count = changes ? 0 : -ENOMEM;
+    if (changes && !run->output.workspace_is_same)
+        count = list_changes(set, &in_session->saved, changes);
     if (count < 0)
         return problem_no_memory(problem);
 

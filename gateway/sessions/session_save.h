@@ -10,6 +10,8 @@ struct session_access session_run_resume(const struct session_run *in_session, e
 
 /* Whether the list has this very version of the file. */
 bool session_has_version(const struct file_list *list, const struct stored_file *file);
+/* Whether both lists have just the same versions. */
+bool session_has_versions(const struct file_list *list, const struct file_list *other);
 
 /* Saves the files that came back, all or none, and leaves the run with those that changed. A workspace that
  * is too large, or has no room, is no failure here: run->session.why_unsaved then says why. */

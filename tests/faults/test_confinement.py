@@ -12,6 +12,7 @@ import sqlite3
 import struct
 import subprocess
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,7 @@ MARKER = "/tmp/the-code-ran"
 CODE = f"import os\nos.mkdir({MARKER!r})"
 LAUNCHER = Process("sluis-evaluator", 0, 0)
 READY, FAILED = 64, 65
+NO_NEW_PRIVS = 38
 PRIVATE_ROOT_STEPS = {"pass the evaluator's root on", "join the evaluator's root"}
 # These need a real engine's masks, copies or pinner. tests/integration/test_docker_*.py has them.
 STEPS_ON_AN_ENGINE = {
@@ -35,6 +37,12 @@ STEPS_ON_AN_ENGINE = {
     "list the processors",
     "lock the image",
     "hold the image",
+    "open the cgroup's counter",
+}
+STEPS_OF_A_NEST = {
+    "find a memory cgroup of the container's own",
+    "make user namespaces",
+    "serve an evaluator",
 }
 # The second is libseccomp's word for any failed call.
 CAUSE = re.compile("Input/output error|Operation canceled")
@@ -218,9 +226,13 @@ class Container:
         header = (ROOT / "common/evaluator_protocol.h").read_text()
         self.protocol = re.search(r"EVALUATOR_PROTOCOL_VERSION = (\d+)", header)[1]
 
-    def start(self, *targets, protocol=None, more=(), separation="0"):
+    def start(self, *targets, protocol=None, more=(), separation="0", nests=False):
         """The launcher masks nothing in /proc, so only a container that may see the counters starts."""
         command = [*self.view, *more, "--", "/sluis-container", protocol or self.protocol, separation]
+        if nests:
+            # The image has this folder, and the launcher mounts an empty cache.
+            first = ["/bin/sh", "-c", 'mkdir /var/cache/sluis/matplotlib; exec "$@" --nest --light', "sh"]
+            command[command.index("--") + 1 : command.index("--") + 1] = first
         with ExitStack() as stack:
             saboteur = stack.enter_context(Saboteur())
             saboteur.aim_at(*targets)
@@ -250,11 +262,29 @@ def test_every_step_of_a_containers_entry_point(victim):
 
     def only_asks(call):
         """Unless uname says gVisor, the job gets the stricter filter. An unmasked /sys needs no files."""
-        return call.name in ("uname", "access") or (call.name == "seccomp" and call not in loads)
+        is_probe = call.name in ("uname", "access") or call.path.startswith("/sys/fs/cgroup")
+        return is_probe or (call.name == "seccomp" and call not in loads)
 
     errors = fail_each(container.start, calls, only_asks, told_otherwise=calls[:1])
     errors["protocol"] = container.start(protocol="0")
     errors["secret"] = container.start(more=["--link", "anywhere", "/run/secrets/token"])
     assert "the engine didn't mask /proc/" in container.start(separation="1")
     steps = steps_in("evaluator/container/main.c")
-    assert steps_named(errors, steps) == steps - STEPS_ON_AN_ENGINE
+    assert steps_named(errors, steps) == steps - STEPS_ON_AN_ENGINE - STEPS_OF_A_NEST
+
+
+def test_every_step_of_a_nesting_containers_template(victim, tmp_path):
+    assert victim.run() is None
+    container = Container(*host.named(victim.gateway, LAUNCHER.name))
+    assert "can't find a memory cgroup" in container.start(nests=True)
+    (tmp_path / "events").write_text("oom 0\noom_kill 0\n")
+    start = partial(
+        container.start, nests=True, more=["--copy", tmp_path / "events", "/sys/fs/cgroup/memory.events"]
+    )
+    assert start() is None
+    calls = [call for call in container.calls if call.process.depth == 2]
+    calls = between(calls, bool, lambda call: call.name == "prctl" and call.arguments[0] == NO_NEW_PRIVS)
+
+    errors = fail_each(start, calls, lambda call: call.name == "seccomp")
+    steps = steps_in("evaluator/container/nest_template.c")
+    assert steps_named(errors, steps) == steps

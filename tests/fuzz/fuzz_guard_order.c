@@ -35,12 +35,13 @@ static void check_limits(struct json host)
 {
     require_limit(host, "Memory", settings.max_memory_mb * MEGABYTE);
     require_limit(host, "MemorySwap", (uint64_t)require_integer(json_member(host, "Memory")));
-    require_limit(host, "PidsLimit", settings.max_processes);
+    require_limit(host, "PidsLimit", settings.max_processes + 2);
 }
 
 static void check_word(struct bytes word)
 {
-    if (starts_with(word.data, "--preload") || strcmp(word.data, "--one-run") == 0)
+    if (starts_with(word.data, "--preload") || strcmp(word.data, "--one-run") == 0 ||
+        strcmp(word.data, "--nest") == 0)
         return;
     REQUIRE(word.len > 0);
     for (size_t i = 0; i < word.len; i++)
@@ -103,6 +104,6 @@ void fuzz_one(struct input *input)
         return;
     }
     AUTO_BUF struct buf update = buf_with_limit(SIZE_MAX);
-    REQUIRE(spec_write_update(&settings, &order.limits, &update) == 0);
+    REQUIRE(spec_write_update(&settings, &order, &update) == 0);
     check_limits(require_json(bytes_of(&update), JSON_UNIQUE_KEYS));
 }

@@ -47,7 +47,9 @@ def assert_recovers(gateway):
 
 
 def test_a_warm_container_has_its_preload_and_its_limits_before_any_code(start_gateway):
-    gateway = start_gateway(on_docker({"memory_mb": 100, "processes": 9}, preload=["decimal"]))
+    gateway = start_gateway(
+        on_docker({"memory_mb": 100, "processes": 9}, preload=["decimal"], container_per_run=True)
+    )
     (waiting,) = docker.containers_of(gateway)
     limits = waiting["HostConfig"]
     assert waiting["State"]["Running"] and waiting["Mounts"] == [] and limits["PidsLimit"] == 10

@@ -39,7 +39,7 @@ UNUSED = "usr/share/common-licenses/GPL-3"
 
 
 def on_docker(**evaluator):
-    return plain_policy({"backend": "docker"} | evaluator)
+    return plain_policy({"backend": "docker", "container_per_run": True} | evaluator)
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def confidential(tmp_path):
     with closing(sqlite3.connect(tmp_path / "pay.db")) as database:
         database.execute("CREATE TABLE pay(amount)")
     source = {"type": "sqlite", "path": "pay.db", "tables": "*", "confidential": True}
-    return on_docker(allow_covert_channels=False) | {"sources": {"pay": source}}
+    return on_docker(allow_covert_channels=False, container_per_run=False) | {"sources": {"pay": source}}
 
 
 def running(gateway, kind):

@@ -40,7 +40,14 @@ def steps(pretend):
 def test_an_order_becomes_exactly_one_hardened_container(guard, pretend):
     answer = ask_once(guard, ORDER)
     assert answer.pop("max_containers") > 0
-    assert answer == {"soft": [], "image": "sluis-evaluator", "runtime": None, "limits_are_fixed": False}
+    assert answer == {
+        "soft": [],
+        "image": "sluis-evaluator",
+        "runtime": None,
+        "limits_are_fixed": False,
+        "nests": False,
+        "why_not_nested": None,
+    }
     assert steps(pretend) == ["create", "json", "attach", "start", "delete"]
     created = pretend.requests[0][2]
     host = created.pop("HostConfig")
@@ -80,6 +87,44 @@ def test_an_order_becomes_exactly_one_hardened_container(guard, pretend):
         | {"/bundle": "rw,nosuid,nodev,noexec,mode=1777,size=16777216"}
         | {"/sys/devices": "rw,nosuid,nodev,noexec,uid=1000,mode=1777,size=65536"},
     }
+
+
+def test_a_nesting_container_differs_only_in_what_nesting_takes(guard, pretend):
+    assert [ask_once(guard, ORDER | {"nests": nests})["nests"] for nests in (False, True)] == [False, True]
+    plain, nesting = (body for _, path, body in pretend.requests if "/create" in path)
+    assert nesting["Cmd"] == [ANY, "1", "--nest", "--preload", "json"]
+    plain, nesting = plain["HostConfig"], nesting["HostConfig"]
+    before, after = (
+        json.loads(host.pop("SecurityOpt")[1].removeprefix("seccomp="))["syscalls"]
+        for host in (plain, nesting)
+    )
+    added = {name for rule in after if rule not in before for name in rule["names"]}
+    assert added == {"clone", "unshare", "mount", "mount_setattr", "prlimit64"}
+    del plain["Tmpfs"]["/sys/devices"]
+    assert nesting == plain | {
+        "PidsLimit": 22,
+        "OomScoreAdj": 500,
+        "MaskedPaths": ["/sys/firmware"],
+        "ReadonlyPaths": [],
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "wishes", "reason"),
+    [
+        (["--container-per-run"], {}, "--container-per-run"),
+        (["--runtime", "runsc"], {}, "runtime"),
+        ([], {"separation": 2}, "confidential"),
+        ([], {"copies": {"bytes": 4096, "places": ["/opt/python/lib/own"]}}, "read_only_paths"),
+    ],
+)
+def test_the_guard_decides_what_may_not_nest(tmp_path, pretend, options, wishes, reason):
+    with Guard(tmp_path, *options, engine=pretend.server_address) as guard:
+        answer = ask_once(guard, ORDER | wishes | {"nests": True})
+    assert not answer["nests"] and reason in answer["why_not_nested"]
+    (created,) = (body for _, path, body in pretend.requests if "create?name=sluis-run-" in path)
+    assert "--nest" not in created["Cmd"] and "/proc/stat" in created["HostConfig"]["MaskedPaths"]
+    assert created["HostConfig"]["SecurityOpt"][1] == "seccomp=" + (ROOT / "images/seccomp.json").read_text()
 
 
 def test_copies_get_empty_folders_and_nothing_of_the_host(guard, pretend):
@@ -154,6 +199,7 @@ def test_the_published_profile_is_the_one_that_the_table_gives():
         ORDER | {"bundle_bytes": 1 << 62},
         ORDER | {"python_options": ["-c", "print"]},
         ORDER | {"python_options": ['a", "b']},
+        ORDER | {"python_options": ["--nest"]},
         ORDER | {"python_options": ["a"] * 257},
         ORDER | {"protocol": 1},
         ORDER | {"separation": 3},
@@ -320,4 +366,4 @@ def test_its_socket_is_private_and_not_taken_from_a_living_guard(guard):
     assert stat.S_IMODE(os.stat(guard.socket).st_mode) == 0o660
     second = subprocess.run(guard.command, capture_output=True, text=True, timeout=30)
     assert second.returncode == 1 and "already in use" in second.stderr
-    assert ask_once(guard, {"ask": "ping"}) == {"protocol": 2}
+    assert ask_once(guard, {"ask": "ping"}) == {"protocol": 3}

@@ -88,6 +88,27 @@ def test_the_workspace_follows_both_sides_and_a_run_returns_what_it_changed(plai
         assert session.file("GET", "in/a.bin").body == b"\xff\xff"
 
 
+def test_after_runs_that_change_nothing_every_change_is_still_saved(kept):
+    def saved_by(code):
+        """The files that the code changed, and what the store then has."""
+        assert names(kept.run("None")) == []
+        changed = names(kept.run(code))
+        return changed, {name: kept.file("GET", name).body for name in kept.names()}
+
+    kept.run(
+        "import mmap, os\nfile = open('a', 'w+b', 0); file.write(b'one'); view = mmap.mmap(file.fileno(), 0)"
+    )
+    assert saved_by("view[0]") == ([], {"a": b"one"})
+    assert saved_by("view[:] = b'two'") == (["a"], {"a": b"two"})
+    assert saved_by("os.rename('a', 'b')") == (["b"], {"b": b"two"})
+    assert saved_by("open('c', 'w').close()") == (["c"], {"b": b"two", "c": b""})
+    assert saved_by("os.remove('c')") == ([], {"b": b"two"})
+    # The workspace is then as the evaluator last sent it, but not as the store has it.
+    kept.file("PUT", "b", b"uploaded")
+    assert names(kept.run("open('b', 'w').write('two')")) == ["b"] and kept.file("GET", "b").body == b"two"
+    assert saved_by("os.remove('b')") == ([], {})
+
+
 def test_a_timeout_interrupts_and_only_then_kills(kept):
     brief = {"limits": {"timeout_ms": 300}}
     run = kept.run("n = 1\nopen('so-far', 'w').close()\nwhile True: pass", "timeout", **brief)
@@ -184,7 +205,7 @@ def test_a_workspace_past_its_quota_is_not_saved_until_it_fits(start_gateway):
     assert session.file("PUT", "second", b"x" * 600_000).status == 413
     run = session.run("import os; open('a', 'w').write('x' * 600_000); open('z', 'w').close()", "error")
     assert (run["error"]["type"], run["workspace_saved"]) == ("WorkspaceNotSaved", False)
-    assert session.names() == ["first"]
+    assert session.names() == ["first"] and not session.run("None", "error")["workspace_saved"]
     session.run("open('first', 'r+').write('spoilt')", "error")
     session.file("PUT", "first", b"x" * 600_000)
     assert session.run("print(open('first').read(6))", "error")["stdout"] == "xxxxxx\n"

@@ -116,23 +116,26 @@ class _Relay(socketserver.BaseRequestHandler):
             engine.connect(ENGINE)
             self.server.links.append(self.request)
             threading.Thread(target=self.copy, args=(engine, self.request), daemon=True).start()
-            self.copy(self.request, engine)
+            self.copy(self.request, engine, self.server.change)
 
     @staticmethod
-    def copy(source, target):
+    def copy(source, target, change=bytes):
         with suppress(OSError):
             while data := source.recv(65536):
-                target.sendall(data)
+                target.sendall(change(data))
         with suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
 
 
 class EngineRelay(_UnixServer):
-    """A way to the real engine that a test can cut, since it may not stop the engine itself."""
+    """A way to the real engine that a test can cut, since it may not stop the engine itself.
 
-    def __init__(self, path):
+    What is sent to the engine passes through `change`.
+    """
+
+    def __init__(self, path, change=bytes):
         super().__init__(str(path), _Relay)
-        self.links = []
+        self.links, self.change = [], change
 
     def __exit__(self, *_):
         super().__exit__()

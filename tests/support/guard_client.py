@@ -5,7 +5,7 @@ import socket
 
 ORDER = {
     "ask": "make",
-    "protocol": 2,
+    "protocol": 3,
     "memory_bytes": 256 << 20,
     "processes": 20,
     "cpus": 1,

@@ -7,6 +7,13 @@ file(GLOB cells_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/evaluator/cells/
 add_library(sluis_cells STATIC ${cells_sources})
 sluis_sanitize(sluis_cells)
 
+# Likewise for parts of the evaluator's static programs.
+set(evaluator ${PROJECT_SOURCE_DIR}/evaluator)
+add_library(sluis_evaluator STATIC
+  ${evaluator}/container/nest_relay.c ${evaluator}/oom_counter.c ${evaluator}/supervisor/fingerprint.c)
+target_link_libraries(sluis_evaluator PUBLIC sluis_common Threads::Threads)
+sluis_sanitize(sluis_evaluator)
+
 # FOLDER/test_NAME.c is a program that tests the library sluis_FOLDER.
 file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(source ${unit_tests})

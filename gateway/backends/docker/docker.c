@@ -1,4 +1,5 @@
-/* The Docker backend: each evaluator is a container of its own, which a guard makes and destroys. */
+/* The Docker backend: a guard makes and destroys containers. One is either an evaluator itself, or nests one
+ * new evaluator after another. */
 #include "gateway/backends/driver/driver.h"
 
 #include "common/clock.h"
@@ -8,6 +9,7 @@
 #include "gateway/base/wait.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -15,6 +17,8 @@ enum {
     MAKE_TIMEOUT_MS = 150000,
     ANSWER_TIMEOUT_MS = 20000,
     REMOVAL_TIMEOUT_MS = 70000,
+    /* The failure to nest may have been the engine's bad moment. */
+    NESTING_RETRY_MS = 600000,
     /* A container is made with room to start in. Its limits are set once its interpreter's size is known. */
     START_MEMORY_MB = 512,
     START_PROCESSES = 32,
@@ -31,15 +35,17 @@ struct docker {
     enum backend_use use;
     struct guard_link link;
     struct copies copies;
+    _Atomic uint64_t nest_again_ns;
 
-    pthread_mutex_t lock;    /* of the two below */
+    pthread_mutex_t lock;    /* of all below */
     struct buf terms, hello; /* of the latest container: the guard's answer, and the interpreter's greeting */
+    struct buf why_per_run;  /* empty while the pool's containers nest */
 };
 
 struct docker_evaluator {
     struct evaluator base;
     int guard_fd;
-    bool memory_is_soft, pids_are_exact;
+    bool memory_is_soft, pids_are_exact, guard_refused_to_nest;
     uint64_t interpreter_bytes, copy_bytes;
     uint64_t memory_limit_bytes; /* 0 while it has its room to start in */
 };
@@ -74,6 +80,7 @@ static void stop(void *state)
     copies_close(&docker->copies);
     buf_free(&docker->terms);
     buf_free(&docker->hello);
+    buf_free(&docker->why_per_run);
     free(docker);
 }
 
@@ -88,7 +95,8 @@ static int start(const struct policy *policy, const char *state_folder, enum bac
                               .use = policy->evaluator.pool == 0 ? BACKEND_FOR_ONE_RUN : use,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .terms = buf_with_limit(GUARD_MESSAGE_MAX_BYTES),
-                              .hello = buf_with_limit(FRAME_MAX_PAYLOAD)};
+                              .hello = buf_with_limit(FRAME_MAX_PAYLOAD),
+                              .why_per_run = buf_with_limit(GUARD_MESSAGE_MAX_BYTES)};
     int r = guard_link_open(&docker->link, policy, state_folder, problem);
     if (r == 0)
         r = open_copies(&docker->copies, policy, state_folder, problem);
@@ -134,13 +142,15 @@ static void describe(void *state, struct json_writer *writer)
     struct docker *docker = state;
     pthread_mutex_lock(&docker->lock);
     struct json terms = parsed(&docker->terms), hello = parsed(&docker->hello);
-    const struct isolation isolation = {.has_landlock = json_is_true(json_member(hello, "landlock")),
+    const struct isolation isolation = {.has_user_namespace = hello.text && docker->why_per_run.len == 0,
+                                        .has_landlock = json_is_true(json_member(hello, "landlock")),
                                         .memory_is_soft = is_inexact(terms, "memory_mb"),
                                         .processes_are_soft = is_inexact(terms, "processes"),
                                         .cpus_are_soft = is_soft(terms, "cpus")};
     backend_describe_isolation(&isolation, writer);
     json_put_value(writer, "image", json_member(terms, "image"));
     json_put_value(writer, "runtime", json_member(terms, "runtime"));
+    json_put_text(writer, "container_per_run", docker->why_per_run.len > 0 ? docker->why_per_run.data : NULL);
     backend_describe_interpreter(hello, writer);
     pthread_mutex_unlock(&docker->lock);
 }
@@ -161,8 +171,8 @@ static void write_copies(const struct copies *copies, uint64_t bytes, struct jso
     json_end(order);
 }
 
-static void write_order(const struct docker *docker, const struct evaluator_shape *shape, uint64_t copy_bytes,
-                        struct json_writer *order)
+static void write_order(const struct docker *docker, const struct evaluator_shape *shape, bool nests,
+                        uint64_t copy_bytes, struct json_writer *order)
 {
     const struct evaluator_policy *policy = &docker->policy->evaluator;
     /* The supervisor is one process more than the code may have. */
@@ -179,6 +189,7 @@ static void write_order(const struct docker *docker, const struct evaluator_shap
     json_put_integer(order, "scratch_bytes", (int64_t)(shape->scratch_mb * MEGABYTE));
     json_put_integer(order, "bundle_bytes", (int64_t)((shape->bundle_mb + BUNDLE_SPARE_MB) * MEGABYTE));
     json_put_integer(order, "separation", shape->separation);
+    json_put_boolean(order, "nests", nests);
     json_begin_array(order, "python_options");
     backend_list_python_options(policy, docker->use, add_word, order);
     json_end(order);
@@ -209,39 +220,7 @@ static int accept_terms(struct docker *docker, struct json terms, struct docker_
                  "watched, inside looser hard limits");
     evaluator->memory_is_soft = is_inexact(terms, "memory_mb");
     evaluator->pids_are_exact = !is_inexact(terms, "processes");
-    return 0;
-}
-
-static int make(void *state, const struct evaluator_shape *shape, struct evaluator **out,
-                struct problem *problem)
-{
-    struct docker *docker = state;
-    struct docker_evaluator made = {0};
-    if (copy_stream_measure(&docker->copies, &made.copy_bytes, problem) < 0)
-        return PROBLEM;
-    AUTO_CLOSE int guard_fd = guard_link_connect(&docker->link, problem);
-    if (guard_fd < 0)
-        return PROBLEM;
-    struct json_writer order = {0};
-    struct guard_message answer;
-    write_order(docker, shape, made.copy_bytes, &order);
-    if (guard_ask(guard_fd, &order, MAKE_TIMEOUT_MS, &answer, problem) < 0)
-        return PROBLEM;
-    AUTO_CLOSE int stream_fd = answer.fd;
-    if (stream_fd < 0)
-        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
-                           "The guard's answer came without a stream.");
-
-    if (accept_terms(docker, answer.value, &made, problem) < 0 ||
-        copy_stream_send(&docker->copies, stream_fd, &made.copy_bytes, problem) < 0)
-        return PROBLEM;
-    struct docker_evaluator *evaluator = malloc(sizeof *evaluator);
-    if (!evaluator)
-        return problem_no_memory(problem);
-    *evaluator = made;
-    evaluator->base.stream_fd = move_fd(&stream_fd);
-    evaluator->guard_fd = move_fd(&guard_fd);
-    *out = &evaluator->base;
+    evaluator->base.is_renewable = json_is_true(json_member(terms, "nests"));
     return 0;
 }
 
@@ -260,15 +239,16 @@ static int set_limits(struct docker_evaluator *evaluator, uint64_t memory_bytes,
     return r;
 }
 
-static int greet(void *state, struct evaluator *base, const struct frame *ready, struct problem *problem)
+static int greet(struct docker *docker, struct docker_evaluator *evaluator, struct problem *problem)
 {
-    struct docker *docker = state;
-    struct docker_evaluator *evaluator = (struct docker_evaluator *)base;
+    struct frame ready;
+    if (evaluator_await_ready(&evaluator->base, &ready, problem) < 0)
+        return PROBLEM;
     struct json hello;
     struct json_fault fault;
     int64_t bytes = 0;
     /* No code has run yet, so this is still the image's own word. */
-    if (json_parse(ready->data, ready->len, JSON_ANY_KEYS, &hello, &fault) < 0 ||
+    if (json_parse(ready.data, ready.len, JSON_ANY_KEYS, &hello, &fault) < 0 ||
         json_integer(json_member(hello, "interpreter_bytes"), &bytes) < 0 || bytes < 0 ||
         (uint64_t)bytes > START_MEMORY_MB * MEGABYTE)
         return problem_set(
@@ -283,6 +263,89 @@ static int greet(void *state, struct evaluator *base, const struct frame *ready,
                       evaluator->interpreter_bytes + evaluator->copy_bytes +
                           (docker->policy->limits.memory_mb + SLACK_MB) * MEGABYTE,
                       problem);
+}
+
+/* `why` is empty if the pool's containers nest. */
+static void note_nesting(struct docker *docker, const char *why)
+{
+    if (remember(docker, &docker->why_per_run, why, strlen(why)) && docker->use == BACKEND_FOR_MANY_RUNS)
+        log_line("%s%s",
+                 why[0] ? "each run gets a container of its own, since " : "evaluators are nested again",
+                 why);
+}
+
+static int order_container(struct docker *docker, bool nests, struct docker_evaluator *evaluator,
+                           struct problem *problem)
+{
+    if (copy_stream_measure(&docker->copies, &evaluator->copy_bytes, problem) < 0 ||
+        (evaluator->guard_fd = guard_link_connect(&docker->link, problem)) < 0)
+        return PROBLEM;
+    struct json_writer order = {0};
+    struct guard_message answer;
+    write_order(docker, &evaluator->base.shape, nests, evaluator->copy_bytes, &order);
+    if (guard_ask(evaluator->guard_fd, &order, MAKE_TIMEOUT_MS, &answer, problem) < 0)
+        return PROBLEM;
+    evaluator->base.stream_fd = answer.fd;
+    if (answer.fd < 0)
+        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
+                           "The guard's answer came without a stream.");
+    if (accept_terms(docker, answer.value, evaluator, problem) < 0)
+        return PROBLEM;
+    AUTO_ARENA struct arena arena = {0};
+    const char *refusal = NULL;
+    if (json_text(json_member(answer.value, "why_not_nested"), &arena, &refusal) == 0)
+        note_nesting(docker, refusal);
+    evaluator->guard_refused_to_nest = refusal != NULL;
+    return copy_stream_send(&docker->copies, answer.fd, &evaluator->copy_bytes, problem);
+}
+
+/* -EAGAIN if a container of the other kind may still work. */
+static int start_container(struct docker *docker, const struct evaluator_shape *shape, bool nests,
+                           struct evaluator **out, struct problem *problem)
+{
+    struct docker_evaluator *evaluator = malloc(sizeof *evaluator);
+    if (!evaluator)
+        return problem_no_memory(problem);
+    *evaluator = (struct docker_evaluator){.base = evaluator_new(&docker_driver, shape), .guard_fd = -1};
+    if (order_container(docker, nests, evaluator, problem) == 0 && greet(docker, evaluator, problem) == 0) {
+        *out = &evaluator->base;
+        return 0;
+    }
+    bool has_other_kind = nests && !evaluator->guard_refused_to_nest;
+    evaluator_destroy(&evaluator->base);
+    return has_other_kind ? -EAGAIN : PROBLEM;
+}
+
+/* Only a trial shows whether the engine, its host's security modules and the kernel let a container nest. */
+static int try_to_nest(struct docker *docker, const struct evaluator_shape *shape, struct evaluator **out,
+                       struct problem *problem)
+{
+    int r = start_container(docker, shape, true, out, problem);
+    if (r == 0 && (*out)->is_renewable)
+        note_nesting(docker, "");
+    if (r != -EAGAIN)
+        return r;
+    char why[sizeof problem->detail + 40];
+    snprintf(why, sizeof why, "a container can't nest here: %.*s", (int)strlen(problem->detail) - 1,
+             problem->detail);
+    if (start_container(docker, shape, false, out, problem) < 0)
+        return PROBLEM;
+    docker->nest_again_ns = clock_deadline_ns(NESTING_RETRY_MS);
+    note_nesting(docker, why);
+    return 0;
+}
+
+static int make(void *state, const struct evaluator_shape *shape, struct evaluator **out,
+                struct problem *problem)
+{
+    struct docker *docker = state;
+    if (docker->policy->evaluator.container_per_run)
+        note_nesting(docker, "the policy says container_per_run");
+    else if (docker->use == BACKEND_FOR_ONE_RUN)
+        note_nesting(docker, "there is no pool");
+    else if (shape->is_pooled && clock_now_ns() >= docker->nest_again_ns)
+        return try_to_nest(docker, shape, out, problem);
+    return start_container(docker, shape, false, out, problem);
 }
 
 static int limit_memory(struct evaluator *base, const struct memory_allowance *allowance,
@@ -336,7 +399,8 @@ static void kill_evaluator(struct evaluator *base)
 static void destroy(struct evaluator *base)
 {
     struct docker_evaluator *evaluator = (struct docker_evaluator *)base;
-    if (wait_for(evaluator->guard_fd, POLLRDHUP, -1, clock_deadline_ns(REMOVAL_TIMEOUT_MS)) < 0)
+    if (evaluator->guard_fd >= 0 &&
+        wait_for(evaluator->guard_fd, POLLRDHUP, -1, clock_deadline_ns(REMOVAL_TIMEOUT_MS)) < 0)
         log_line("the guard hasn't removed a container after %d ms", REMOVAL_TIMEOUT_MS);
     close_fd(&evaluator->guard_fd);
     free(evaluator);
@@ -345,6 +409,7 @@ static void destroy(struct evaluator *base)
 const struct backend_driver docker_driver = {
     .name = "docker",
     .may_come_up_later = true,
+    .can_renew = true,
     .check = check,
     .check_successor = check_successor,
     .start = start,
@@ -352,7 +417,6 @@ const struct backend_driver docker_driver = {
     .describe = describe,
     .capacity = capacity,
     .make = make,
-    .greet = greet,
     .limit_memory = limit_memory,
     .died_for_memory = died_for_memory,
     .kill = kill_evaluator,

@@ -46,10 +46,10 @@ void backend_describe_interpreter(struct json hello, struct json_writer *writer)
 void backend_list_python_options(const struct evaluator_policy *policy, enum backend_use use,
                                  void (*add)(void *list, const char *word), void *list)
 {
-    if (use == BACKEND_FOR_ONE_RUN)
+    if (use != BACKEND_FOR_MANY_RUNS)
         add(list, "--one-run");
     /* One run gains nothing from the default imports: it pays for those that it needs either way. */
-    if (use == BACKEND_FOR_ONE_RUN && policy->preload_is_default)
+    if (use != BACKEND_FOR_MANY_RUNS && policy->preload_is_default)
         return;
     for (size_t i = 0; i < policy->preload.count; i++) {
         add(list, policy->preload_is_default ? "--preload-if-installed" : "--preload");

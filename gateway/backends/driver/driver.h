@@ -6,6 +6,7 @@
 struct backend_driver {
     const char *name;
     bool may_come_up_later;
+    bool can_renew; /* some of its evaluators */
     /* Either check may be NULL. */
     int (*check_successor)(void *state, const struct policy *policy, struct problem *problem);
     int (*check)(const struct policy *policy, const char *state_folder, struct problem *problem);
@@ -20,12 +21,9 @@ struct backend_driver {
     /* NULL if it has only the usual template. */
     enum template_kind (*choose_template)(void *state, const struct job_outline *job);
 
-    /* Gives an evaluator with its stream_fd set, on which EVALUATOR_READY is still to come. */
+    /* Gives an evaluator that is ready for its bundle: see evaluator_await_ready. */
     int (*make)(void *state, const struct evaluator_shape *shape, struct evaluator **out,
                 struct problem *problem);
-    /* Takes the payload of that frame. May be NULL. */
-    int (*greet)(void *state, struct evaluator *evaluator, const struct frame *ready,
-                 struct problem *problem);
     int (*limit_memory)(struct evaluator *evaluator, const struct memory_allowance *allowance,
                         struct problem *problem);
     /* Each of these three may be NULL. */
@@ -42,10 +40,17 @@ struct backend_driver {
 extern const struct backend_driver native_driver;
 extern const struct backend_driver docker_driver;
 
-/* Returns once the evaluator has said that it is ready. */
-MUST_CHECK int evaluator_make(const struct backend_driver *driver, void *state,
-                              const struct evaluator_shape *shape, struct evaluator **out,
-                              struct problem *problem);
+struct evaluator evaluator_new(const struct backend_driver *driver, const struct evaluator_shape *shape);
+
+/* Waits for EVALUATOR_READY on a new evaluator's stream. */
+MUST_CHECK int evaluator_await_ready(struct evaluator *evaluator, struct frame *ready,
+                                     struct problem *problem);
+
+/* The first has a renewable evaluator that has finished killed. After the second, the same struct stands for
+ * a new one. If either fails, destroy it. */
+MUST_CHECK int evaluator_begin_renewal(struct evaluator *evaluator);
+MUST_CHECK int evaluator_await_renewal(struct evaluator *evaluator);
+
 void evaluator_destroy(struct evaluator *evaluator);
 
 /* The layers that not every evaluator has. */

@@ -8,8 +8,15 @@
 #include <string.h>
 
 enum {
-    READY_TIMEOUT_MS = 90000
+    READY_TIMEOUT_MS = 90000,
+    RENEWAL_TIMEOUT_MS = 5000
 };
+
+struct evaluator evaluator_new(const struct backend_driver *driver, const struct evaluator_shape *shape)
+{
+    return (struct evaluator){
+        .driver = driver, .shape = *shape, .stream_fd = -1, .stream = frame_reader_new()};
+}
 
 void evaluator_destroy(struct evaluator *evaluator)
 {
@@ -19,23 +26,29 @@ void evaluator_destroy(struct evaluator *evaluator)
     evaluator->driver->destroy(evaluator);
 }
 
-static int await_ready(void *state, struct evaluator *evaluator, struct problem *problem)
+static int receive(struct evaluator *evaluator, uint64_t deadline_ns, struct frame *frame)
 {
-    uint64_t deadline_ns = clock_deadline_ns(READY_TIMEOUT_MS);
-    struct frame frame = {0};
     int r;
-    while ((r = frame_reader_next(&evaluator->stream, &frame)) == 0) {
+    while ((r = frame_reader_next(&evaluator->stream, frame)) == 0) {
         r = wait_for(evaluator->stream_fd, POLLIN, -1, deadline_ns);
         if (r >= 0)
             r = frame_reader_fill(&evaluator->stream, evaluator->stream_fd);
         if (r <= 0)
-            return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "A new evaluator didn't come up: %s.",
-                               r == 0 ? "it ended" : strerror(-r));
+            return r < 0 ? r : -EPIPE;
     }
-    if (r > 0 && frame.type == EVALUATOR_READY)
-        return evaluator->driver->greet ? evaluator->driver->greet(state, evaluator, &frame, problem) : 0;
+    return r < 0 ? r : 0;
+}
+
+int evaluator_await_ready(struct evaluator *evaluator, struct frame *ready, struct problem *problem)
+{
+    int r = receive(evaluator, clock_deadline_ns(READY_TIMEOUT_MS), ready);
+    if (r < 0)
+        return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "A new evaluator didn't come up: %s.",
+                           r == -EPIPE ? "it ended" : strerror(-r));
+    if (ready->type == EVALUATOR_READY)
+        return 0;
     problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "A new evaluator failed: %.*s.",
-                frame.type == EVALUATOR_FAILED ? (int)frame.len : 0, frame.data ? frame.data : "");
+                ready->type == EVALUATOR_FAILED ? (int)ready->len : 0, ready->data);
     if (strstr(problem->detail, "keep runs apart"))
         problem_hint(problem,
                      "That needs kernel.yama.ptrace_scope below 2, no seccomp listener around Sluis, and in "
@@ -45,22 +58,24 @@ static int await_ready(void *state, struct evaluator *evaluator, struct problem 
     return PROBLEM;
 }
 
-int evaluator_make(const struct backend_driver *driver, void *state, const struct evaluator_shape *shape,
-                   struct evaluator **out, struct problem *problem)
+int evaluator_begin_renewal(struct evaluator *evaluator)
 {
-    struct evaluator *evaluator = NULL;
-    int r = driver->make(state, shape, &evaluator, problem);
-    if (r < 0)
-        return r;
-    evaluator->driver = driver;
-    evaluator->shape = *shape;
-    evaluator->stream = frame_reader_new();
-    r = await_ready(state, evaluator, problem);
-    if (r < 0)
-        evaluator_destroy(evaluator);
-    else
-        *out = evaluator;
-    return r;
+    char order[FRAME_HEADER_BYTES];
+    frame_write_header(order, EVALUATOR_RENEW, 0);
+    evaluator->has_finished = false;
+    return wait_send_all(evaluator->stream_fd, order, sizeof order, -1, clock_deadline_ns(1));
+}
+
+int evaluator_await_renewal(struct evaluator *evaluator)
+{
+    uint64_t deadline_ns = clock_deadline_ns(RENEWAL_TIMEOUT_MS);
+    struct frame frame = {0};
+    int r = 0;
+    while (r == 0 && frame.type != EVALUATOR_RENEWED)
+        r = clock_now_ns() < deadline_ns ? receive(evaluator, deadline_ns, &frame) : -ETIMEDOUT;
+    if (r == 0)
+        r = receive(evaluator, deadline_ns, &frame);
+    return r == 0 && frame.type != EVALUATOR_READY ? -EBADMSG : r;
 }
 
 bool evaluator_has_ended(const struct evaluator *evaluator)

@@ -7,7 +7,8 @@
 
 enum backend_use {
     BACKEND_FOR_MANY_RUNS,
-    BACKEND_FOR_ONE_RUN /* prepares nothing ahead */
+    BACKEND_FOR_ONE_RUN,  /* prepares nothing ahead */
+    BACKEND_FOR_DIAGNOSIS /* likewise, but its evaluators are of the kind that many runs would get */
 };
 
 /* The warm interpreters that evaluators are forked from. Any of them runs any code; only the speed differs.
@@ -34,9 +35,10 @@ struct evaluator_shape {
         bundle_mb; /* the most that a request can ask for, and that its bundle can take */
     enum template_kind template;
     enum separation separation;
+    bool is_pooled; /* a pool would take it back, if it could be renewed */
 };
 
-/* One confined container that waits for its bundle. Each backend has its own struct that starts with this. */
+/* One sandbox that waits for its bundle. Each backend has its own struct that starts with this. */
 struct evaluator {
     const struct backend_driver *driver;
     struct evaluator_shape shape;
@@ -44,7 +46,9 @@ struct evaluator {
     struct frame_reader stream;
     struct evaluator_watch watch; /* what the supervisor has to watch for this backend */
     uint64_t cpu_divisor;         /* of its weight; 0 until it is lowered */
-    bool has_finished;            /* its run came to a regular end */
+    bool has_finished;            /* its latest run came to a regular end */
+    bool is_renewable;            /* it is nested in a container that can replace it with a new one */
+    bool is_expected_back;        /* by its pool */
     struct evaluator *next;       /* in the pool's lists */
 };
 

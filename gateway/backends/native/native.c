@@ -255,12 +255,12 @@ static int make(void *state, const struct evaluator_shape *shape, struct evaluat
     struct native_evaluator *evaluator = malloc(sizeof *evaluator);
     if (!evaluator)
         return problem_no_memory(problem);
-    *evaluator = (struct native_evaluator){.base.stream_fd = -1, .pidfd = -1};
-    int r = clone_evaluator(state, shape, evaluator, problem);
-    if (r < 0) {
-        close_fd(&evaluator->base.stream_fd);
-        destroy(&evaluator->base);
-        return r;
+    *evaluator = (struct native_evaluator){.base = evaluator_new(&native_driver, shape), .pidfd = -1};
+    struct frame ready;
+    if (clone_evaluator(state, shape, evaluator, problem) < 0 ||
+        evaluator_await_ready(&evaluator->base, &ready, problem) < 0) {
+        evaluator_destroy(&evaluator->base);
+        return PROBLEM;
     }
     *out = &evaluator->base;
     return 0;

@@ -32,9 +32,10 @@ static const char usage[] =
     "    --max-containers N   at one time (64)\n"
     "    --max-memory-mb N    of one container, with its interpreter and its inputs (4096)\n"
     "    --max-cpus N         of one container (4)\n"
-    "    --max-processes N    of one container (1024); a runtime with its own kernel gets 4N + 128\n"
+    "    --max-processes N    of one container (1024); 2 more if it nests, and 4N + 128 with its own kernel\n"
     "    --max-scratch-mb N   of each scratch folder (1024)\n"
     "    --allow-soft-limits  go on where the engine drops a limit\n"
+    "    --container-per-run  never nest evaluators in a container that serves one run after another\n"
     "    --json-log           log one JSON object on each line\n"
     "    --seccomp-file PATH  where to write the profile for Podman, out of the gateways' reach\n"
     "sluis-guard --probe SOCKET\n"
@@ -79,6 +80,7 @@ static int parse_arguments(int argc, char **argv, struct command *command)
         {"max-processes", .number = &settings->max_processes},
         {"max-scratch-mb", .number = &settings->max_scratch_mb},
         {"allow-soft-limits", .flag = &settings->allow_soft_limits},
+        {"container-per-run", .flag = &settings->container_per_run},
         {"json-log", .flag = &command->logs_json},
         {"serve-parent", .flag = &command->serves_parent},
         {"print-seccomp-profile", .flag = &command->prints_profile},
@@ -160,14 +162,14 @@ static int serve(struct command *command)
                : server_run(&fleet, fd, command->listen ? CONNECTIONS_BY_LISTENING : CONNECTIONS_FROM_PARENT);
     if (fd >= 0 && command->listen)
         unlink(command->listen);
-    buf_free(&fleet.profile);
+    fleet_free(&fleet);
     return r;
 }
 
 static int print_profile(void)
 {
     AUTO_BUF struct buf profile = buf_with_limit(MEGABYTE);
-    int r = profile_write(&profile);
+    int r = profile_write(&profile, false);
     return r < 0 ? r : checked(fputs(profile.data, stdout) < 0 || fflush(stdout) < 0 ? -1 : 0);
 }
 
@@ -175,7 +177,6 @@ int main(int argc, char **argv)
 {
     struct command command = {.settings = {.engine = "/var/run/docker.sock",
                                            .image = "sluis-evaluator",
-
                                            .max_containers = 64,
                                            .max_memory_mb = 4096,
                                            .max_cpus = 4,

@@ -5,10 +5,10 @@
  * it is gone.
  *
  *   {"ask": "ping"}
- *   {"ask": "make", ...}    first, and once: a struct guard_order. With the answer comes the evaluator's
- * stream. It has "soft", the limits that the engine dropped, and "limits_are_fixed". An order may have
- * "copies":
- * {"bytes": N, "places": [PATH...]}, which asks for an empty tmpfs at each.
+ *   {"ask": "make", ...}    first, and once: a struct guard_order. With the answer comes the container's
+ * stream. It has "soft", the limits that the engine dropped, and "limits_are_fixed". "copies": {"bytes": N,
+ * "places": [PATH...]} in an order asks for an empty tmpfs at each place. "nests": true asks for a nesting
+ * container. The answer has "nests", and perhaps "why_not_nested".
  *   {"ask": "limit", "memory_bytes": N, "processes": N}
  *   {"ask": "verdict"}      once the stream has ended: {"out_of_memory": true or false} */
 #pragma once
@@ -17,7 +17,7 @@
 #include "gateway/base/problem.h"
 
 enum {
-    GUARD_PROTOCOL_VERSION = 2,
+    GUARD_PROTOCOL_VERSION = 3,
     GUARD_MESSAGE_MAX_BYTES = 16 * 1024,
     /* A guard that the gateway starts for itself gets its connections, as descriptors, through this one. */
     GUARD_PARENT_FD = 3

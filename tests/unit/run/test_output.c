@@ -30,6 +30,22 @@ TEST(frames_out_of_turn_are_refused)
     output_free(&output);
 }
 
+TEST(a_workspace_is_the_same_only_if_it_may_be_and_no_file_comes)
+{
+    for (unsigned variant = 0; variant < 8; variant++) {
+        bool may_be_same = variant & 1, has_file_before = variant & 2, has_file_after = variant & 4;
+        struct run_output output = output_with_limits(&limits);
+        output.workspace_may_be_same = may_be_same;
+        int r = take(&output, EVALUATOR_EXITED, &clean_exit, sizeof clean_exit);
+        r |= has_file_before ? take(&output, EVALUATOR_FILE, "a", 1) : 0;
+        r |= take(&output, EVALUATOR_FILES_SAME, "", 0);
+        r |= has_file_after ? take(&output, EVALUATOR_FILE, "a", 1) : 0;
+        assert_int_equal(r, variant == 1 ? 0 : -EBADMSG);
+        assert_int_equal(output.workspace_is_same, may_be_same && !has_file_before);
+        output_free(&output);
+    }
+}
+
 TEST(no_name_leads_out_of_its_folder)
 {
     static const char *const names[][2] = {{"../../etc/passwd", "_/_/etc/passwd"},
@@ -75,8 +91,10 @@ TEST(what_is_kept_is_bounded_whatever_comes)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(frames_out_of_turn_are_refused),
-                                       cmocka_unit_test(no_name_leads_out_of_its_folder),
-                                       cmocka_unit_test(what_is_kept_is_bounded_whatever_comes)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(frames_out_of_turn_are_refused),
+        cmocka_unit_test(a_workspace_is_the_same_only_if_it_may_be_and_no_file_comes),
+        cmocka_unit_test(no_name_leads_out_of_its_folder),
+        cmocka_unit_test(what_is_kept_is_bounded_whatever_comes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,13 +4,12 @@ import functools
 import json
 from typing import Any
 
-from sluis.base import layout
+from sluis.base import files, layout
 
 
 @functools.cache
 def load() -> dict[str, Any]:
-    with open(layout.MANIFEST, "rb") as file:
-        manifest: dict[str, Any] = json.loads(file.read())
+    manifest: dict[str, Any] = json.loads(files.read(layout.MANIFEST).decode())
     return manifest
 
 

@@ -47,8 +47,8 @@ def _seed_random(random: Any) -> None:
 
 def _seed_numpy(numpy_random: Any) -> None:
     if _is_seeded() and _Seed.number is not None:
-        # The last word keeps this stream apart from that of `random`, which has the same generator.
-        numpy_random.seed([*(_Seed.number >> shift & 0xFFFFFFFF for shift in (0, 32, 64, 96)), 1])
+        # A list of words would take ten times as long, in every run that has NumPy loaded.
+        numpy_random.seed(_Seed.number & 0xFFFFFFFF)
         numpy_random.bit_generator.randbits = _entropy
 
 

@@ -1,4 +1,4 @@
-"""The job of a container that has an interpreter to itself. It is its own template, and never forks."""
+"""The interpreter of a container. It is the container's one job or, with --nest, a template."""
 
 import ctypes
 import json
@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from sluis.base import layout
 from sluis.base.channel import Channel
-from sluis.process import packages, template
+from sluis.process import packages, pages, template
 from sluis.process.job import Job
 
 _LANDLOCK_CREATE_RULESET, _ASK_VERSION = 444, 1
@@ -18,11 +18,14 @@ def main() -> NoReturn:
     options = template.parse_arguments(sys.argv[1:])
     info = json.loads(template.describe(template.prepare(options), packages.installed()))
     info |= {"interpreter_bytes": _own_memory_bytes(), "landlock": _kernel_has_landlock()}
+    if options.nest:
+        info["interpreter_bytes"] += pages.MOST_COPIED_BYTES
+        template.serve(options, hello=b"{}", greeting=json.dumps(info).encode())
     Job(Channel(layout.CHANNEL_FD)).serve(greeting=json.dumps(info).encode())
 
 
 def _kernel_has_landlock() -> bool:
-    """Where it has, sluis-container has applied it, or would not have started Python."""
+    """Where it has, no job starts without it."""
     return bool(ctypes.CDLL(None).syscall(_LANDLOCK_CREATE_RULESET, None, 0, _ASK_VERSION) > 0)
 
 

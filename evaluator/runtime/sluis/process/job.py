@@ -12,7 +12,7 @@ from types import FrameType
 from typing import NoReturn
 
 from sluis import fetching
-from sluis.base import layout
+from sluis.base import files, layout
 from sluis.base.channel import HAS_OPTIONS, IS_KEPT, Channel
 from sluis.base.failures import RunError
 from sluis.libraries import engines, figures, file_dates, seeds
@@ -23,7 +23,7 @@ from sluis.python import errors, script
 
 # Taking the page faults ahead costs more than most scripts would spend on them. An evaluator that has waited
 # this long belongs to a pool with time to spare; under load, scripts arrive sooner and no time goes to it.
-_IDLE_SECONDS = 0.02
+_IDLE_SECONDS = 0.1
 _LINGER_SECONDS = 0.005
 
 
@@ -50,13 +50,7 @@ class Job:
         try:
             self._get_ready(greeting)
             while (flags := self._channel.wait_for_start()) is not None:
-                self._flags = flags
-                seeds.sow(self._channel.seed)
-                file_dates.follow(self._channel.seed)
-                if flags & IS_KEPT:
-                    self._run_in_session()
-                else:
-                    self._run_once()
+                self._run(flags)
                 if not self._channel.is_ours():
                     break
                 if not flags & IS_KEPT:
@@ -71,9 +65,18 @@ class Job:
             os._exit(self._exit_code)
 
     def rehearse(self) -> None:
-        self._get_ready(b"")
-        self._channel.wait_for_start()
-        self._run_once()
+        self._channel.claim()
+        self._has_script_arrived()
+        self._run(self._channel.wait_for_start() or 0)
+
+    def _run(self, flags: int) -> None:
+        self._flags = flags
+        seeds.sow(self._channel.seed)
+        file_dates.follow(self._channel.seed)
+        if flags & IS_KEPT:
+            self._run_in_session()
+        else:
+            self._run_once()
 
     def _get_ready(self, greeting: bytes) -> None:
         self._channel.claim()
@@ -116,7 +119,7 @@ class Job:
 
     def _run_script(self) -> None:
         engines.follow_limits()
-        source = script.read(layout.SCRIPT)
+        source = files.read(layout.SCRIPT)
         if self._earlier_result:
             session.name_script(source)
         adapt = self._earlier_result.watch if self._earlier_result else None

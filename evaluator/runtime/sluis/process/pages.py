@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 _POPULATE_READ, _POPULATE_WRITE = 22, 23
 # The gateway adds so much to the run's memory limit.
-_MOST_COPIED_PAGES = 10 * 2**20 // mmap.PAGESIZE
+MOST_COPIED_BYTES = 10 * 2**20
 # A script that arrives waits for at most so many pages.
 _PAGES_AT_ONCE = 48
 # The last byte of an entry in /proc/PID/pagemap has 0x80 for present, 0x20 for a file's, 0x01 for unshared.
@@ -65,7 +65,7 @@ def _scout(stages: Callable[[], Iterator[None]]) -> "array.array[int]":
     ]
     ranges = array.array("Q")
     known: set[int] = set()
-    room = _MOST_COPIED_PAGES
+    room = MOST_COPIED_BYTES // mmap.PAGESIZE
     for snapshot in snapshots:
         for (first, _, is_writable), flags in zip(mappings, snapshot, strict=True):
             touched = (_OWN_PAGE if is_writable else _FILE_PAGE).finditer(flags)

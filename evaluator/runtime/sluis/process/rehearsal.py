@@ -7,7 +7,6 @@ pages a job is likely to need.
 import contextlib
 import gc
 import io
-import os
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +20,11 @@ from sluis.tables.cell_types import Rules
 from sluis.tables.columns import Table
 
 _ROWS = 600
-_SHORT_SCRIPT = b"values = [n * 0.5 for n in range(2)]\nprint(end='', flush=True)\n{'total': sum(values)}\n"
+SHORT_SCRIPT = b"""import sys
+values = {'share': [n % 7 * 0.5 for n in range(2)]}
+print(end=f"{len(values) + 1}"[:0], flush=True)
+{'total': int(sum(values.get('share')))}
+"""
 
 
 def stages() -> Iterator[None]:
@@ -41,8 +44,7 @@ def stages() -> Iterator[None]:
 
 def _short_script() -> None:
     namespace: dict[str, object] = {}
-    script.read(os.devnull)
-    script.run(_SHORT_SCRIPT, namespace)
+    script.run(SHORT_SCRIPT, namespace)
     results.encode(script.take_value(namespace))
     shutdown.join_threads()
     # As before a real script: only objects made after this would be finalised.

@@ -12,17 +12,17 @@ import sys
 from collections.abc import Iterator
 from typing import NoReturn
 
-from sluis.base import layout, manifest
-from sluis.base.channel import Channel
+from sluis.base import files, layout
+from sluis.base.channel import HEADER, START, Channel
 from sluis.libraries import fonts
 from sluis.process import environment, packages, pages, rehearsal
 from sluis.process.job import Job
-from sluis.python import script
 
 _MAX_INFO_BYTES = 60000
 _THREAD_EXIT_SECONDS = 1
 # DuckDB imports pyarrow.dataset to read an Arrow table. A connection has threads, so each job opens its own.
 _DUCKDB_MODULES = ["duckdb", "pyarrow.dataset", "sluis.languages.duckdb"]
+_SEED_DIGITS = 32
 
 
 def main() -> NoReturn:
@@ -32,36 +32,51 @@ def main() -> NoReturn:
     info = describe(preloaded, packages.installed() if is_usual else {})
     if preloaded and not options.one_run and not options.light:
         fonts.start_building_cache()
+    serve(options, hello=info)
+
+
+def serve(options: argparse.Namespace, hello: bytes, greeting: bytes = b"") -> NoReturn:
+    """The template says `hello` once, and each job says `greeting` when it is ready."""
     job = Job(Channel(layout.CHANNEL_FD))
+    forking = ctypes.PyDLL(layout.FORK_LIBRARY)
     if not options.one_run:
         gc.unfreeze()
         gc.collect()
     # A collection in a job would otherwise write to, and so copy, every page that holds an object.
     gc.freeze()
     if not options.one_run:
+        forking.sluis_fill_holes()
         pages.learn(lambda: _as_a_job_would(job))
-    if ctypes.PyDLL(layout.FORK_LIBRARY).sluis_serve(info) != 0:
+    if forking.sluis_serve(hello) != 0:
         sys.exit("sluis: the template could not start its fork server")
-    job.serve()
+    job.serve(greeting)
 
 
 def _as_a_job_would(job: Job) -> Iterator[None]:
     """Only for a throwaway fork, which this cuts off from its descriptors and its exit handlers."""
     nowhere = os.open(os.devnull, os.O_RDWR)
-    for fd in (1, layout.CHANNEL_FD):
-        os.dup2(nowhere, fd)
+    os.dup2(nowhere, 1)
+    os.dup2(_answering(HEADER.pack(START, 1 + _SEED_DIGITS) + b"\0" + b"1" * _SEED_DIGITS), layout.CHANNEL_FD)
     atexit._clear()
-    read = script.read
-    vars(script)["read"] = lambda _: read(os.devnull) + b"print(6 * 7)"
-    vars(manifest)["load"] = lambda: {"limits": {"cpus": 1}}
+    read = files.read
+    samples = {layout.SCRIPT: rehearsal.SHORT_SCRIPT, layout.MANIFEST: b'{"inputs":{},"limits":{"cpus":1}}'}
+    vars(files)["read"] = lambda path: read(os.devnull) + samples.get(path, b"")
     job.rehearse()
 
     yield from rehearsal.stages()
 
 
+def _answering(data: bytes) -> int:
+    """A descriptor that gives `data`, and takes a little in return."""
+    reader, writer = os.pipe()
+    os.write(writer, data)
+    return os.open(f"/proc/self/fd/{reader}", os.O_RDWR)
+
+
 def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="sluis.process.template", description=__doc__)
     parser.add_argument("--one-run", action="store_true", help="skip what pays off only over many jobs")
+    parser.add_argument("--nest", action="store_true", help="in a container, fork an evaluator for each job")
     parser.add_argument("--light", action="store_true", help="for jobs that import only the standard library")
     parser.add_argument("--charts", action="store_true", help="for jobs that draw")
     parser.add_argument("--duckdb", action="store_true", help="for the language duckdb")

@@ -3,7 +3,6 @@
 import ast
 import builtins
 import importlib.machinery
-import os
 import sys
 import types
 from collections.abc import Callable
@@ -15,7 +14,6 @@ from sluis.python import awaiting, notebook
 
 # Not an identifier, so it can't collide with a name of the script's.
 _FINAL_VALUE = "<final value>"
-_READ_BYTES = 65536
 
 # Changes a tree in place. A compiler applies it after any checks of its own.
 Adapter = Callable[[ast.Module], ast.Module]
@@ -44,18 +42,6 @@ def install_main_module() -> dict[str, Any]:
     sys.argv = [layout.SCRIPT]
     sys.orig_argv = [sys.executable, layout.SCRIPT]
     return vars(module)
-
-
-def read(path: str) -> bytes:
-    # Without a file object, which would take longer to make than a short script takes to run.
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        parts = []
-        while part := os.read(fd, _READ_BYTES):
-            parts.append(part)
-        return b"".join(parts)
-    finally:
-        os.close(fd)
 
 
 def current_name() -> str:

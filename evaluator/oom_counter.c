@@ -1,0 +1,18 @@
+#include "evaluator/oom_counter.h"
+
+#include "common/usage.h"
+
+#include <fcntl.h>
+
+int oom_counter_open(void)
+{
+    int of_cgroup_v2 = open("/sys/fs/cgroup/memory.events", O_RDONLY | O_CLOEXEC);
+    return of_cgroup_v2 >= 0 ? of_cgroup_v2
+                             : open("/sys/fs/cgroup/memory/memory.oom_control", O_RDONLY | O_CLOEXEC);
+}
+
+bool oom_counter_has_risen(int fd)
+{
+    char text[1024] = "";
+    return fd >= 0 && pread(fd, text, sizeof text - 1, 0) > 0 && usage_number_after(text, "\noom_kill ") > 0;
+}
