@@ -4,6 +4,13 @@
 
 #include "gateway/base/log.h"
 
+enum {
+    /* For keys with limits of their own. Each keeps a few nesting containers for a while, and makes none
+     * ahead. */
+    MOST_SIDE_POOLS = 4,
+    SIDE_POOL_READY = 2
+};
+
 struct backend {
     const struct backend_driver *driver;
     void *state;
@@ -11,6 +18,9 @@ struct backend {
     struct reaper reaper;
     struct evaluator_pool pools[TEMPLATE_KINDS];
     size_t pool_count; /* 1 where the usual template is the only one */
+    pthread_mutex_t adding;
+    struct evaluator_pool side_pools[MOST_SIDE_POOLS];
+    atomic_size_t side_pool_count;
 };
 
 static struct evaluator_shape shape_of(const struct limits *limits, const struct limits *ceilings,
@@ -86,26 +96,32 @@ enum separation backend_separation(struct backend *backend)
     return backend->pools[TEMPLATE_USUAL].separation;
 }
 
+static struct evaluator_pool empty_pool(struct backend *backend, const struct evaluator_shape *shape)
+{
+    return (struct evaluator_pool){.driver = backend->driver,
+                                   .state = backend->state,
+                                   .reaper = &backend->reaper,
+                                   .shape = *shape,
+                                   .separation = shape->separation,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .has_ready = PTHREAD_COND_INITIALIZER};
+}
+
 static int start_pools(struct backend *backend, const struct policy *policy, enum backend_use use,
                        bool may_start_failing, struct problem *problem)
 {
     size_t size = use == BACKEND_FOR_MANY_RUNS ? policy->evaluator.pool : 0;
     bool has_choice = backend->driver->choose_template && size > 0 && policy->evaluator.preload.count > 0;
     backend->pool_count = has_choice ? TEMPLATE_KINDS : 1;
-    for (enum template_kind kind = 0; kind < backend->pool_count; kind++) {
-        backend->pools[kind] = (struct evaluator_pool){
-            .driver = backend->driver,
-            .state = backend->state,
-            .reaper = &backend->reaper,
-            .shape = shape_of(&policy->limits, &policy->max_limits, policy->evaluator.separation),
-            .separation = policy->evaluator.separation,
-            .size = size,
-            .most_ready = size + policy->limits.concurrency,
-            .is_wanted = kind == TEMPLATE_USUAL,
-            .lock = PTHREAD_MUTEX_INITIALIZER,
-            .has_ready = PTHREAD_COND_INITIALIZER};
-        backend->pools[kind].shape.is_pooled = use != BACKEND_FOR_ONE_RUN && policy->evaluator.pool > 0;
-        backend->pools[kind].shape.template = kind;
+    struct evaluator_shape shape =
+        shape_of(&policy->limits, &policy->max_limits, policy->evaluator.separation);
+    shape.is_pooled = use != BACKEND_FOR_ONE_RUN && policy->evaluator.pool > 0;
+    for (; shape.template <backend->pool_count; shape.template ++) {
+        struct evaluator_pool *pool = &backend->pools[shape.template];
+        *pool = empty_pool(backend, &shape);
+        pool->size = size;
+        pool->most_ready = size + policy->limits.concurrency;
+        pool->is_wanted = pool->is_essential = shape.template == TEMPLATE_USUAL;
     }
     if (evaluator_pool_prime(&backend->pools[TEMPLATE_USUAL], problem) < 0) {
         if (!may_start_failing)
@@ -125,7 +141,8 @@ static int start_with(const struct backend_driver *driver, bool is_only_choice, 
     struct backend *backend = malloc(sizeof *backend);
     if (!backend)
         return problem_no_memory(problem);
-    *backend = (struct backend){.driver = driver, .concurrency = policy->limits.concurrency};
+    *backend = (struct backend){
+        .driver = driver, .concurrency = policy->limits.concurrency, .adding = PTHREAD_MUTEX_INITIALIZER};
     int r = driver->start(policy, state_folder, use, &backend->state, problem);
     if (r == 0)
         r = start_pools(backend, policy, use,
@@ -164,10 +181,43 @@ void backend_stop(struct backend *backend)
         return;
     for (size_t i = 0; i < backend->pool_count; i++)
         evaluator_pool_stop(&backend->pools[i]);
+    for (size_t i = 0; i < backend->side_pool_count; i++)
+        evaluator_pool_stop(&backend->side_pools[i]);
     reaper_stop(&backend->reaper);
     if (backend->state)
         backend->driver->stop(backend->state);
     free(backend);
+}
+
+static struct evaluator_pool *find_side_pool(struct backend *backend, const struct evaluator_shape *shape)
+{
+    for (size_t i = 0; i < backend->side_pool_count; i++) {
+        const struct evaluator_shape *own = &backend->side_pools[i].shape;
+        if (serves_for(own, shape) && serves_for(shape, own) && own->separation == shape->separation)
+            return &backend->side_pools[i];
+    }
+    return NULL;
+}
+
+/* NULL if no evaluator would come back to it, or there is no room for another. */
+static struct evaluator_pool *side_pool_for(struct backend *backend, struct evaluator_shape shape)
+{
+    if (!backend->driver->can_renew || backend->pools[TEMPLATE_USUAL].size == 0)
+        return NULL;
+    pthread_mutex_lock(&backend->adding);
+    if (!find_side_pool(backend, &shape) && backend->side_pool_count < MOST_SIDE_POOLS) {
+        struct evaluator_pool *pool = &backend->side_pools[backend->side_pool_count];
+        struct problem problem;
+        shape.is_pooled = true;
+        *pool = empty_pool(backend, &shape);
+        pool->most_ready = SIDE_POOL_READY;
+        if (evaluator_pool_start(pool, &problem) == 0)
+            backend->side_pool_count++;
+        else
+            evaluator_pool_stop(pool);
+    }
+    pthread_mutex_unlock(&backend->adding);
+    return find_side_pool(backend, &shape);
 }
 
 int backend_take(struct backend *backend, const struct key *key, const struct job_outline *job,
@@ -176,8 +226,11 @@ int backend_take(struct backend *backend, const struct key *key, const struct jo
     struct evaluator_pool *usual = &backend->pools[TEMPLATE_USUAL];
     struct evaluator_shape shape = shape_of(&key->limits, &key->max_limits, backend_separation(backend));
     /* That one key's limits can't be had says nothing about the backend. */
-    if (!serves_for(&usual->shape, &shape))
-        return backend->driver->make(backend->state, &shape, out, problem);
+    if (!serves_for(&usual->shape, &shape)) {
+        struct evaluator_pool *side = side_pool_for(backend, shape);
+        return side ? evaluator_pool_take(side, 0, job != NULL, out, problem)
+                    : backend->driver->make(backend->state, &shape, out, problem);
+    }
 
     size_t to_leave = (size_t)(standing.of_key > 1) + (standing.of_member > 1);
     bool has_choice = job && backend->pool_count > 1;
@@ -191,7 +244,8 @@ int backend_take(struct backend *backend, const struct key *key, const struct jo
 
 void backend_discard(struct backend *backend, struct evaluator *evaluator)
 {
-    evaluator_pool_discard(&backend->pools[evaluator->shape.template], evaluator);
+    struct evaluator_pool *side = find_side_pool(backend, &evaluator->shape);
+    evaluator_pool_discard(side ? side : &backend->pools[evaluator->shape.template], evaluator);
 }
 
 void backend_destroy(struct evaluator *evaluator)
@@ -221,6 +275,7 @@ uint64_t backend_most_kept(struct backend *backend)
         return UINT64_MAX;
     /* Twice, since a finished run's evaluator takes a while to go. */
     uint64_t capacity = backend->driver->capacity(backend->state),
-             others = backend->pools[TEMPLATE_USUAL].size + 2 * backend->concurrency;
+             others = backend->pools[TEMPLATE_USUAL].size + 2 * backend->concurrency +
+                      SIDE_POOL_READY * backend->side_pool_count;
     return capacity > others ? capacity - others : 1;
 }

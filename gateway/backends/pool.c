@@ -124,11 +124,12 @@ static bool add_one(void *argument)
     struct evaluator_pool *pool = argument;
     struct evaluator *evaluator = NULL;
     struct problem problem;
-    if (!pool->is_wanted || (!take_stock(pool) && !pool->is_failing))
+    bool is_short = take_stock(pool);
+    if (!pool->is_wanted || (!is_short && !pool->is_failing))
         return false;
     if (make_and_report(pool, &evaluator, &problem) < 0) {
-        /* Runs can do without the other templates, so those are tried again only when one is asked for. */
-        pool->is_wanted = pool->shape.template == TEMPLATE_USUAL;
+        /* Runs can do without the other pools, so those are tried again only when one is asked for. */
+        pool->is_wanted = pool->is_essential;
         return false;
     }
     keep(pool, evaluator);
@@ -196,7 +197,7 @@ static struct evaluator *take_ready(struct evaluator_pool *pool, size_t to_leave
     struct evaluator *evaluator = can_spare_one(pool, to_leave) ? queue_pop(&pool->ready) : NULL;
     if (evaluator && evaluator->is_renewable && is_for_one_run)
         expect_back(pool, evaluator);
-    if (pool->ready.count + 1 < pool->size)
+    if (pool->ready.count < pool->size || pool->ready.count == 0)
         pool->ran_low_ns = clock_now_ns();
     bool is_low = !evaluator || pool->ready.count * 2 < pool->size || pool->needs_another;
     pthread_mutex_unlock(&pool->lock);

@@ -16,6 +16,7 @@ struct evaluator_pool {
     _Atomic enum separation separation; /* stands in for the shape's, since a reload may raise it */
     size_t size;
     size_t most_ready;     /* with the containers that came back after a busy time */
+    bool is_essential;     /* it tries again by itself after a failure */
     atomic_bool is_wanted; /* it stays empty until this is set */
 
     struct worker filler, renewer;
@@ -25,7 +26,7 @@ struct evaluator_pool {
     struct evaluator_queue ready, renewing;
     size_t expected_back;           /* renewable ones, in a run or being renewed */
     uint64_t lent_ns, came_back_ns; /* the latest of each */
-    uint64_t ran_low_ns;            /* when a run last found fewer than `size` ready */
+    uint64_t ran_low_ns;            /* when a run last left none, or fewer than `size` */
     bool needs_another;             /* a run had to wait too long for one to come back */
 };
 

@@ -9,7 +9,7 @@ import pytest
 from support import engine as docker
 from support import host
 from support.engine import EngineRelay
-from support.gateway import Gateway, eventually, sluis
+from support.gateway import GUEST_KEY, KEYS, Gateway, eventually, sluis
 from support.plain import plain_policy
 from support.sessions import Session
 
@@ -123,6 +123,18 @@ def test_doctor_examines_the_kind_that_would_serve(tmp_path, per_run, kind):
     gateway = Gateway(tmp_path, nesting(container_per_run=per_run))
     done = sluis("doctor", "--policy", gateway.policy, "--state", gateway.state, env=gateway.env)
     assert done.returncode == 0 and f"runs code in {kind}" in " ".join(done.stdout.split()), done.stdout
+
+
+def test_a_key_with_its_own_limits_has_its_own_containers(start_gateway):
+    keys = KEYS | {"guest": KEYS["guest"] | {"limits": {"scratch_mb": 7}}}
+    gateway = start_gateway(nesting() | {"keys": keys})
+    code = f"import shutil\n[{CONTAINER_ID}, shutil.disk_usage('/tmp').total >> 20]"
+    own = gateway.result(code, key=GUEST_KEY)
+    eventually(lambda: gateway.result(code, key=GUEST_KEY) == own)
+    usual = [gateway.result(code) for _ in range(3)]
+    assert own[1] == 7 and all(name != own[0] and size > 7 for name, size in usual)
+    gateway.stop()
+    assert docker.containers_of(gateway) == []
 
 
 def test_a_template_that_dies_is_replaced(start_gateway):
