@@ -409,6 +409,7 @@ def test_na_among_codes_is_kept(make_input, name, other):
     [
         ("name   n\nAnn   12\nBob    7\n", r"\s+", [["Ann", 12], ["Bob", 7]]),
         ("name n\nAnn 12\nBob 7\n", r"\s+", [["Ann", 12], ["Bob", 7]]),
+        ("x y z\n191 36 50\n189 37 52\n", r"\s+", [[191, 36, 50], [189, 37, 52]]),
         ("x y\n1 2\n3 4\n", r"\s+", [[1, 2], [3, 4]]),
         (
             "name      city\nAnn Lee   Lund\nBob       Den Haag\n",

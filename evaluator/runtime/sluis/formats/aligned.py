@@ -46,7 +46,5 @@ def _have_a_column_of_numbers(lines: Sequence[str]) -> bool:
     has_label = any(
         len(set(each)) == 1 for each, is_number in zip(columns, are_numbers, strict=True) if not is_number
     )
-    is_one_value = (
-        len(header) == 2 and has_label or all(map(numerals.class_of, lines[1:])) and all(are_numbers)
-    )
-    return any(are_numbers) and not is_one_value
+    is_grouped = all(numerals.class_of(line) == "number" for line in lines[1:])
+    return any(are_numbers) and not (len(header) == 2 and (has_label or is_grouped))
