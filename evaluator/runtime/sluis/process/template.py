@@ -20,8 +20,8 @@ from sluis.process.job import Job
 
 _MAX_INFO_BYTES = 60000
 _THREAD_EXIT_SECONDS = 1
-# DuckDB imports pyarrow.dataset to read an Arrow table. A connection has threads, so each job opens its own.
-_DUCKDB_MODULES = ["duckdb", "pyarrow.dataset", "sluis.languages.duckdb"]
+# A connection has threads, so each job opens its own.
+_DUCKDB_MODULES = ["duckdb", "pyarrow.compute", "sluis.languages.duckdb"]
 _SEED_DIGITS = 32
 
 
