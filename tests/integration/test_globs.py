@@ -66,6 +66,12 @@ def test_the_example(gateway):
             '[{"c":"x","n":1},{"c":"y"},{"c":"z","n":2}]',
         ),
         (["c,n\nx,1\n", '[{"c": "y", "n": 2.5}]'], "c,n\nx,1\ny,2.5\n"),
+        (["c,v\nx,1.1\n", "c,v\ny,1.10\n"], "c,v\nx,1.1\ny,1.10\n"),
+        pytest.param(
+            ["c,n\nx,007\n", "n,c\n" + "2,y\n" * 4000 + "3\n", "c,n\nz,4\n"],
+            "c,n\nx,007\n" + "y,2\n" * 4000 + ",3\nz,4\n",
+            id="long",
+        ),
     ],
 )
 def test_the_table_equals_that_of_one_file(gateway, glob, files, whole):

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from sluis.formats.parquet import ArrowColumn
 from sluis.tables.cell_types import GAP, NAME_THE_MARK, Kind, Rules
-from sluis.tables.columns import Column, Table, TextColumn, batched, settle_text, settle_values
+from sluis.tables.cells import Packed
+from sluis.tables.columns import Batch, Column, Table, TextColumn, batched, settle_text, settle_values
 from sluis.tables.decoding import InputError, library
 
 _BATCH_ROWS = 512
@@ -163,9 +164,24 @@ def _settle(names: Sequence[Any], pieces: Sequence[Piece]) -> list[Column]:
         return settle_values(names, [list(_cells(name, pieces)) for name in names], rules)
     columns = [TextColumn(name, rules) for name in names]
     for column in columns:
-        for batch in batched(_cells(column.name, pieces), _BATCH_ROWS):
-            column.add(batch)
+        _add_cells(column, pieces)
     return settle_text(columns)
+
+
+def _add_cells(column: TextColumn, pieces: Sequence[Piece]) -> None:
+    """A long file's batches are taken as they are. Those of short files are joined, since each has a cost."""
+    runs = itertools.groupby(pieces, lambda piece: piece.length > _BATCH_ROWS and column.name in piece.cells)
+    for is_long, run in runs:
+        batches: Iterable[Batch] = (
+            (batch for piece in run for batch in piece.cells[column.name])
+            if is_long
+            else batched(_cells(column.name, run), _BATCH_ROWS)
+        )
+        for batch in batches:
+            if isinstance(batch, Packed):
+                column.add_packed(batch, bytes(batch).count(0))
+            else:
+                column.add(batch)
 
 
 def _stacked_arrays(name: Any, pieces: Sequence[Piece]) -> Column | None:
