@@ -245,9 +245,17 @@ def test_the_script_refuses_rules_that_would_leak(mysql, tmp_path, settings, fau
 def test_an_attribute_beside_an_expression_keeps_its_type(mysql, tmp_path):
     numeric = ["level + 1 <= :x", ":x >= 1 + level", "level <= :x - 1", "level + 1 BETWEEN 0 AND :x"]
     numeric += ["(level + 1) IN (:x)", "coalesce(level, 0) < (:x + 0)", "1 + code <= :x", "level <= trim(:x)"]
+    numeric += [
+        "level < concat(:x)",
+        "level BETWEEN -1 AND lower(trim(:x))",
+        "NOT :x NOT BETWEEN level AND 0",
+    ]
     textual = [
         "lower(name) = :x",
-        "coalesce(name, '') = concat(:x)",
+        "concat(coalesce(name, '')) = :x",
+        "name = left(concat(:x, 'z'), 1)",
+        "find_in_set(name, :x)",
+        "name IN (SELECT name FROM t0 WHERE level BETWEEN -5 AND 5 AND name = :x GROUP BY name)",
         "name LIKE :x",
         "name = lower(:x)",
         ":x IN (name, 'z')",
@@ -269,15 +277,73 @@ def test_an_attribute_beside_an_expression_keeps_its_type(mysql, tmp_path):
                 assert column(gateway, statement, key=zero) == [], rule
 
 
-def test_an_attribute_of_no_plain_type_is_refused(mysql, tmp_path):
-    database = Database(mysql, SCHEMA)
-    for rule in ("coalesce(team, 0) = :x", "team = coalesce(:x, 1)", "(SELECT 0) = :x", "team = (:x)"):
-        gateway = gateway_for(database, tmp_path, tables="*", rows={"ticket": rule})
-        done = sluis("grants", "--policy", gateway.policy, "db", env=gateway.env)
-        assert "a number or text" in done.stderr and not done.stdout, rule
-    rule = "EXISTS (SELECT 1 FROM (SELECT 0 AS n) d WHERE n = :x)"
+def test_an_attribute_beside_a_date_or_a_time_must_be_one(mysql, tmp_path):
+    cases = {
+        "day >= :x": "2026-02-01",
+        "day BETWEEN :x AND '2026-12-31'": "2026-02-28T10:00",
+        "date(day) > concat(:x)": "2026-02-01 10:00:00.5",
+        "day >= :x - INTERVAL 1 DAY": "2026-03-02",
+        "hour >= :x": "9:30",
+    }
+    rows = {f"t{n}": rule for n, rule in enumerate(cases)}
+    table = "CREATE TABLE {0}(id int, day date, hour time);"
+    table += "INSERT INTO {0} VALUES (1, '2026-01-01', '08:00'), (2, '2026-03-01', '10:00');"
+    database = Database(mysql, "".join(map(table.format, rows)))
+    gateway = gateway_for(database, tmp_path, tables="*", rows=rows)
+    database.admin(grants(gateway.policy, gateway.env))
+    with gateway:
+        misfits = [person(gateway, x=x) for x in ("north", "0000-00-00", "2026-02-30")]
+        for name, rule in rows.items():
+            assert column(gateway, f"SELECT id FROM {name}", key=person(gateway, x=cases[rule])) == [2], rule
+            for key in misfits:
+                gateway.refusal(sql(f"SELECT id FROM {name}"), "invalid_sql", key=key)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "coalesce(team, 0) = :x",
+        "team = coalesce(:x, 1)",
+        "(SELECT 0) = :x",
+        "team = (:x)",
+        "coalesce(team, 0) = concat(:x)",
+        "(SELECT 0) = lower(:x)",
+        "team = (concat(:x))",
+        "team = abs(concat(:x))",
+        "team = if(id > 0, concat(:x), 0)",
+        "team = left('0', concat(:x))",
+        "team + 0 = concat(:x, 'z')",
+        "(id, team) = (1, concat(:x))",
+        "team IN (SELECT concat(:x))",
+        ":x IN ('a', 0)",
+        "concat(:x, 'z')",
+        "0 = concat(id) = :x",
+        ":x = concat(id) IN (1)",
+        "concat(id) LIKE 'a' = :x",
+        "id BETWEEN 5 AND concat(id) = :x",
+        "EXISTS (SELECT 1 FROM (SELECT 0 AS region) d WHERE region = :x)",
+    ],
+)
+def test_an_attribute_of_no_plain_type_is_refused(database, tmp_path, rule):
     gateway = gateway_for(database, tmp_path, tables="*", rows={"ticket": rule})
-    assert "no one type is known for n" in database.attempt(grants(gateway.policy, gateway.env)).stderr
+    done = sluis("grants", "--policy", gateway.policy, "db", env=gateway.env)
+    assert "a number or text" in done.stderr and not done.stdout
+
+
+def test_the_script_refuses_text_beside_a_column_that_may_be_a_number(mysql, tmp_path):
+    other = Database(mysql, "CREATE TABLE zone(name int)")
+    database = Database(mysql, "CREATE TABLE ticket(id int, name text); CREATE TABLE coded(name int)")
+    for rule in (
+        "id = concat(:x, 'z')",
+        ":x IN (name, id)",
+        ":x BETWEEN name AND 5",
+        "EXISTS (SELECT 1 FROM coded WHERE name = concat(:x))",
+        f"EXISTS (SELECT 1 FROM {other.name} . zone WHERE name = :x)",
+    ):
+        gateway = gateway_for(database, tmp_path, tables="*", rows={"ticket": rule})
+        assert "no one type is known for" in database.attempt(grants(gateway.policy, gateway.env)).stderr, (
+            rule
+        )
 
 
 def test_no_order_of_rows_ranks_a_hidden_column(mysql, tmp_path):

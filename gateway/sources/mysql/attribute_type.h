@@ -1,19 +1,28 @@
-/* The type that a rule's condition gives an attribute. The server compares text with a number by reading the
- * text as one, so a wrong guess either way would take 'north' for 0. */
+/* The type that a rule's condition gives an attribute. The server compares text with a number or a date by
+ * reading the text as one, and would take 'north' for 0. So an attribute is text only where everything that
+ * it meets is known to be text, and a place that isn't understood has no type. */
 #pragma once
 
 #include "gateway/sources/mysql/lexer.h"
 
-struct my_attribute_type {
-    enum {
-        MY_TYPE_UNKNOWN,
-        MY_TYPE_BOOLEAN,
-        MY_TYPE_NUMBER,
-        MY_TYPE_TEXT,
-        MY_TYPE_OF_COLUMN
-    } kind;
-    const char *column;
-    bool is_written_as_text; /* so it stays text unless the column is certainly a number */
+enum {
+    MY_MAX_COMPARED_COLUMNS = 16
 };
 
-struct my_attribute_type my_attribute_type(const struct my_token *placeholder);
+enum my_type {
+    MY_TYPE_UNKNOWN,
+    MY_TYPE_OPEN, /* that of the columns, or text if there are none */
+    MY_TYPE_BOOLEAN,
+    MY_TYPE_NUMBER,
+    MY_TYPE_DATE, /* with or without a time of day */
+    MY_TYPE_TEXT
+};
+
+struct my_attribute_type {
+    enum my_type kind;
+    /* Those that it is compared with. The server knows their types, which must agree with `kind`. */
+    const char *columns[MY_MAX_COMPARED_COLUMNS];
+    size_t column_count;
+};
+
+struct my_attribute_type my_attribute_type(struct my_tokens condition, const struct my_token *placeholder);

@@ -22,10 +22,11 @@ static void write_script(const struct my_database *database, const char *at, con
             my_write_string(database->url.database, out);
         else if (strncmp(at, "{user}", strlen("{user}")) == 0)
             my_write_string(database->url.user, out);
-        else
+        else {
             buf_append_byte(out, *at);
-        if (*at == '{')
-            at = strchr(at, '}');
+            continue;
+        }
+        at = strchr(at, '}');
     }
 }
 
@@ -87,36 +88,50 @@ static int write_secret(const struct my_database *database, struct buf *out)
                       database->digest.text);
 }
 
-/* An argument of CONCAT. The server would read 'north' as the number 0, so a number goes through a function
- * that refuses it. */
+/* An expression for the type's name, as the script's function `typed` takes it. */
+static void write_type(const char *home, const struct sql_rule *rule, const struct my_attribute_type *type,
+                       struct buf *out)
+{
+    static const char *const names[] = {[MY_TYPE_OPEN] = "",
+                                        [MY_TYPE_BOOLEAN] = "boolean",
+                                        [MY_TYPE_NUMBER] = "number",
+                                        [MY_TYPE_DATE] = "date",
+                                        [MY_TYPE_TEXT] = "text"};
+    for (size_t i = 0; i < type->column_count; i++)
+        buf_printf(out, "%s.type_beside(", home);
+    my_write_string(names[type->kind], out);
+    for (size_t i = 0; i < type->column_count; i++) {
+        buf_append_text(out, ", ");
+        my_write_string(rule->table, out);
+        buf_append_text(out, ", ");
+        my_write_string(type->columns[i], out);
+        buf_append_text(out, ", @sluis_condition)");
+    }
+}
+
+/* An argument of CONCAT. The server would read 'north' as the number 0, so all but text goes through a
+ * function that refuses what isn't of its type. */
 static int write_placeholder(const struct my_database *database, const struct sql_rule *rule, size_t index,
-                             const struct my_token *token, struct buf *out, struct problem *problem)
+                             struct my_tokens condition, const struct my_token *token, struct buf *out,
+                             struct problem *problem)
 {
     const char *home = database->home;
-    struct my_attribute_type type = my_attribute_type(token);
+    struct my_attribute_type type = my_attribute_type(condition, token);
     if (type.kind == MY_TYPE_UNKNOWN) {
         problem_set(problem, PROBLEM_INVALID_POLICY,
                     "The rule of %s doesn't show whether :%s is a number or text.", rule->table, token->name);
-        return problem_hint(problem, "Compare it with a column, or write (:%s + 0) or CONCAT(:%s).",
+        return problem_hint(problem,
+                            "Compare it with a table's column. Or write (:%s + 0) for a number, and "
+                            "CONCAT(the other side) = :%s for text.",
                             token->name, token->name);
     }
     size_t number = my_rules_first_number(&database->sql->rules, rule) + index;
     bool takes_list = rule->placeholders[index].takes_list;
-    const char *function = type.kind == MY_TYPE_OF_COLUMN ? "typed"
-                           : type.kind == MY_TYPE_BOOLEAN ? "boolean_of"
-                           : type.kind == MY_TYPE_NUMBER  ? "number_of"
-                                                          : "text_of";
     if (takes_list)
-        buf_printf(out, ", ' SELECT ', %s.%s('sluis_item'", home, function);
+        buf_printf(out, ", ' SELECT ', %s.typed('sluis_item', ", home);
     else
-        buf_printf(out, ", ' ', %s.%s('%s.attribute_%zu()'", home, function, home, number);
-    if (type.kind == MY_TYPE_OF_COLUMN) {
-        buf_append_text(out, ", ");
-        my_write_string(rule->table, out);
-        buf_append_text(out, ", ");
-        my_write_string(type.column, out);
-        buf_printf(out, ", @sluis_condition, %d", type.is_written_as_text);
-    }
+        buf_printf(out, ", ' ', %s.typed('%s.attribute_%zu()', ", home, home, number);
+    write_type(home, rule, &type, out);
     buf_append_text(out, "), ' ");
     if (takes_list)
         buf_printf(out,
@@ -158,7 +173,7 @@ static int write_view(const struct my_database *database, const struct sql_rule 
         my_write_string(text, out);
         if (is_last)
             break;
-        if (write_placeholder(database, rule, index++, token, out, problem) < 0)
+        if (write_placeholder(database, rule, index++, tokens, token, out, problem) < 0)
             return PROBLEM;
         copied = token->end;
     }

@@ -21,6 +21,8 @@ CREATE TABLE `sluis$columns`(t VARCHAR(64), c VARCHAR(64), place INT, kind TEXT,
   full_kind LONGTEXT, PRIMARY KEY (t, c));
 INSERT INTO `sluis$columns` SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION, DATA_TYPE, COLUMN_KEY = 'PRI', GENERATION_EXPRESSION,
   COLUMN_COMMENT, COLUMN_TYPE FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = {name};
+CREATE TABLE `sluis$others`(s VARCHAR(64) PRIMARY KEY);
+INSERT INTO `sluis$others` SELECT SCHEMA_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME <> {name};
 CREATE TABLE `sluis$accounts`(account TEXT, is_administrator BOOL);
 INSERT INTO `sluis$accounts` SELECT CONCAT(QUOTE(CONVERT(User USING utf8mb4)), '@', QUOTE(CONVERT(Host USING utf8mb4))),
   ASCII(CONCAT(Super_priv)) = ASCII('Y') OR ASCII(CONCAT(Create_user_priv)) = ASCII('Y') FROM mysql.user WHERE User = {user};
@@ -46,19 +48,30 @@ CREATE FUNCTION as_number(given TEXT) RETURNS DECIMAL(65, 30) DETERMINISTIC NO S
   IF given IN ('true', 'false') THEN RETURN given = 'true'; END IF;
   SIGNAL SQLSTATE '22018' SET MESSAGE_TEXT = 'An attribute does not fit its type.';
 END//
-CREATE FUNCTION boolean_of(attribute TEXT) RETURNS TEXT DETERMINISTIC NO SQL RETURN CONCAT('{home}.as_boolean(', attribute, ')')//
-CREATE FUNCTION number_of(attribute TEXT) RETURNS TEXT DETERMINISTIC NO SQL RETURN CONCAT('{home}.as_number(', attribute, ')')//
+CREATE FUNCTION as_date(given TEXT) RETURNS DATETIME(6) DETERMINISTIC NO SQL BEGIN
+  IF given REGEXP '^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([ T]([01][0-9]|2[0-3])(:[0-5][0-9]){1,2}([.][0-9]{1,6})?)?$'
+    AND LEFT(given, 10) <= CONCAT(LAST_DAY(CONCAT(LEFT(given, 8), '01'))) COLLATE utf8mb4_bin THEN RETURN given; END IF;
+  SIGNAL SQLSTATE '22018' SET MESSAGE_TEXT = 'An attribute does not fit its type.';
+END//
+CREATE FUNCTION as_time(given TEXT) RETURNS TIME(6) DETERMINISTIC NO SQL BEGIN
+  IF given REGEXP '^-?[0-7]?[0-9]{1,2}:[0-5][0-9](:[0-5][0-9]([.][0-9]{1,6})?)?$' THEN RETURN given; END IF;
+  SIGNAL SQLSTATE '22018' SET MESSAGE_TEXT = 'An attribute does not fit its type.';
+END//
 -- Text is compared exactly, since a column's collation may take two people's names for one.
-CREATE FUNCTION text_of(attribute TEXT) RETURNS TEXT DETERMINISTIC NO SQL RETURN CONCAT('(', attribute, ' COLLATE utf8mb4_bin)')//
--- Gives an attribute the type of the columns with this name, in the table and in those that the condition mentions.
-CREATE FUNCTION typed(attribute TEXT, ruled TEXT, compared TEXT, rule LONGTEXT, is_written_as_text BOOL) RETURNS TEXT READS SQL DATA BEGIN
-  DECLARE total, numbers INT;
-  DECLARE fault VARCHAR(128) DEFAULT LEFT(CONCAT('Write (:name + 0) or CONCAT(:name) in the rule: no one type is known for ', compared), 128);
-  SELECT COUNT(*), SUM(kind REGEXP '^((tiny|small|medium|big)?int|decimal|float|double|bit|year)$') INTO total, numbers
-    FROM `sluis$columns` WHERE LOWER(c) = LOWER(compared)
-    AND (t = ruled OR (LOCATE('select', LOWER(rule)) AND LOCATE(LOWER(t), LOWER(rule))));
-  IF numbers = total THEN RETURN number_of(attribute); END IF;
-  IF numbers = 0 OR is_written_as_text THEN RETURN text_of(attribute); END IF;
+CREATE FUNCTION typed(attribute TEXT, type_name TEXT) RETURNS TEXT DETERMINISTIC NO SQL RETURN IF(type_name IN ('', 'text'),
+  CONCAT('(', attribute, ' COLLATE utf8mb4_bin)'), CONCAT('{home}.as_', type_name, '(', attribute, ')'))//
+-- The type of the columns with this name, in the table and in those that the condition mentions. It must be the one that is
+-- known so far, unless that is ''. Another database may have a column of the same name and any type.
+CREATE FUNCTION type_beside(known TEXT, ruled TEXT, compared TEXT, rule LONGTEXT) RETURNS TEXT READS SQL DATA BEGIN
+  DECLARE lowest, highest TEXT;
+  DECLARE has_subquery BOOL DEFAULT LOCATE('select', LOWER(rule)) > 0;
+  DECLARE fault VARCHAR(128) DEFAULT LEFT(CONCAT('Write (:name + 0) or CONCAT(column) in the rule: no one type is known for ', compared), 128);
+  SELECT MIN(type_name), MAX(type_name) INTO lowest, highest FROM (SELECT CASE
+      WHEN kind REGEXP '^((tiny|small|medium|big)?int|decimal|float|double|bit|year)$' THEN 'number'
+      WHEN kind IN ('date', 'datetime', 'timestamp') THEN 'date' WHEN kind = 'time' THEN 'time' ELSE 'text' END AS type_name
+    FROM `sluis$columns` WHERE LOWER(c) = LOWER(compared) AND (t = ruled OR (has_subquery AND LOCATE(LOWER(t), LOWER(rule))))) named;
+  IF lowest = highest AND known IN ('', lowest) AND NOT (has_subquery AND EXISTS (SELECT 1 FROM `sluis$others`
+    WHERE LOCATE(CONCAT(LOWER(s), '.'), REGEXP_REPLACE(LOWER(rule), '[[:space:]]', '')))) THEN RETURN lowest; END IF;
   SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = fault;
 END//
 
