@@ -11,8 +11,8 @@ int oom_counter_open(void)
                              : open("/sys/fs/cgroup/memory/memory.oom_control", O_RDONLY | O_CLOEXEC);
 }
 
-bool oom_counter_has_risen(int fd)
+int64_t oom_counter_read(int fd)
 {
     char text[1024] = "";
-    return fd >= 0 && pread(fd, text, sizeof text - 1, 0) > 0 && usage_number_after(text, "\noom_kill ") > 0;
+    return pread(fd, text, sizeof text - 1, 0) > 0 ? usage_number_after(text, "\noom_kill ") : -1;
 }

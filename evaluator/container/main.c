@@ -236,8 +236,7 @@ static const struct step one_run_steps[] = {
 
 static int check_oom_counter(struct start *start)
 {
-    int fd = start->handover.oom_counter_fd;
-    return fd < 0 || oom_counter_has_risen(fd) ? -ENOTSUP : 0;
+    return oom_counter_read(start->handover.oom_counter_fd) == 0 ? 0 : -ENOTSUP;
 }
 
 static int start_template(struct start *start)

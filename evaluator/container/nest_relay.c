@@ -78,7 +78,7 @@ static int renew(struct relay *relay)
 {
     int r = end_evaluator(relay);
     /* The counter can't be reset, and would count against the next run. */
-    if (r == 0 && oom_counter_has_risen(relay->nest->oom_counter_fd))
+    if (r == 0 && oom_counter_read(relay->nest->oom_counter_fd) != 0)
         return -EPIPE;
     if (r == 0)
         r = frame_append(&relay->outward.unsent, EVALUATOR_RENEWED, NULL, 0);
@@ -156,7 +156,7 @@ static int say_last_words(struct relay *relay)
 {
     const struct nest *nest = relay->nest;
     struct buf *unsent = &relay->outward.unsent;
-    if (relay->job_is_running && oom_counter_has_risen(nest->oom_counter_fd))
+    if (relay->job_is_running && oom_counter_read(nest->oom_counter_fd) > 0)
         frame_append(unsent, EVALUATOR_EXITED, &(struct evaluator_exit){.ending = ENDED_BY_MEMORY},
                      sizeof(struct evaluator_exit));
     int r = checked(fcntl(nest->to_gateway_fd, F_SETFL, 0));

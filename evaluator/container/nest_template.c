@@ -39,11 +39,14 @@ static int add_tmpfs(const char *folder, unsigned long flags)
     return checked(mount("none", folder, "tmpfs", MS_NOSUID | MS_NODEV | flags, "mode=0755,size=16m"));
 }
 
-/* The cgroup's counters in /sys tell what earlier runs did, and message queues would outlive a run. */
+/* These tell what earlier runs did: by the cgroup's counters, by queues, and by the times of a terminal. */
 static int hide_container(void)
 {
-    int r = add_tmpfs("/dev/mqueue", MS_RDONLY);
-    return r < 0 && r != -ENOENT ? r : add_tmpfs("/sys", MS_RDONLY);
+    static const char *const folders[] = {"/sys", "/dev/mqueue", "/dev/pts"};
+    int r = 0;
+    for (size_t i = 0; (r == 0 || r == -ENOENT) && i < ARRAY_LEN(folders); i++)
+        r = add_tmpfs(folders[i], MS_RDONLY);
+    return r == -ENOENT ? 0 : r;
 }
 
 static int generate_files(void)

@@ -148,13 +148,17 @@ static int hide(const char *path, const char *shown)
 
 int mounts_replace_proc(const struct buf *counters)
 {
-    /* These tell about the host: its boot parameters, and the keys of the user who runs the gateway. */
-    static const char *const of_host[] = {"/proc/cmdline", "/proc/keys", "/proc/key-users"};
+    /* These tell about the host: its boot parameters, its users' keys, its processes and its devices. */
+    static const char *const of_host[] = {"/proc/cmdline",     "/proc/keys",          "/proc/key-users",
+                                          "/proc/sched_debug", "/proc/latency_stats", "/proc/timer_list"};
+    static const char *const folders_of_host[] = {"/proc/acpi", "/proc/asound", "/proc/scsi"};
     int r = namespace_mount_proc(MS_RDONLY);
     if (r == -EPERM)
         return checked(mount("none", "/proc", "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV, "mode=0555"));
     for (size_t i = 0; r == 0 && !counters && i < ARRAY_LEN(of_host); i++)
         r = hide(of_host[i], "/dev/null");
+    for (size_t i = 0; r == 0 && !counters && i < ARRAY_LEN(folders_of_host); i++)
+        r = hide(folders_of_host[i], INSIDE_EMPTY_FOLDER);
     for (size_t at = 0; r == 0 && counters && at < counters->len;) {
         const char *shown = counters->data + at, *path = shown + strlen(shown) + 1;
         r = hide(path, shown);

@@ -123,7 +123,8 @@ static int walk(struct supervisor *supervisor, bool only_looks, struct collectio
                                       .path = buf_with_limit(EVALUATOR_MAX_PATH),
                                       .bytes_left = supervisor->start.files_bytes,
                                       .files_left = EVALUATOR_MAX_FILES,
-                                      .only_looks = only_looks};
+                                      .only_looks = only_looks,
+                                      .fingerprint = supervisor->no_files};
     if (r == 0)
         r = collect_folder(collection, AT_FDCWD, 0);
     buf_free(&collection->path);

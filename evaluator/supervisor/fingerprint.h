@@ -1,11 +1,11 @@
-/* Tells whether bytes have changed, about as fast as they can be read. It is no defence: code that makes two
- * workspaces collide only loses its own changes. */
+/* Tells whether bytes have changed, about as fast as they can be read. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* Starts zeroed, and is compared with memcmp. */
+/* Compare two that started from the same secret random bytes. Whoever knows the start can make data collide.
+ */
 struct fingerprint {
     uint64_t lanes[4];
 };

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/signalfd.h>
 
 enum {
@@ -40,6 +41,9 @@ static int set_up(struct supervisor *supervisor)
 {
     /* The job has the same user. This keeps it from the supervisor's memory and descriptors. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return negative_errno();
+
+    if (getrandom(&supervisor->no_files, sizeof supervisor->no_files, 0) < 0)
         return negative_errno();
 
     sigset_t child_signal;

@@ -19,8 +19,7 @@ enum {
     /* Measuring takes longer than a small run, so it waits until the job may have changed by this much. */
     UNWEIGHED_PAGES = 256,
     /* In /proc/PID/stat, counted from the end of the name. */
-    FAULTS_FIELD = 8,
-    RESIDENT_FIELD = 22
+    FAULTS_FIELD = 8
 };
 
 static void take_child_signal(const struct supervisor *supervisor, int wait_ms)
@@ -79,23 +78,39 @@ bool park_is_broken(const struct supervisor *supervisor)
     return pid < 0;
 }
 
-static bool read_counters(pid_t pid, struct weight *out)
+static const char *read_own(pid_t pid, const char *name, struct buf *text)
 {
-    AUTO_BUF struct buf text = buf_with_limit(MEGABYTE);
     char path[32];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    const char *at = io_read_file(AT_FDCWD, path, &text) == 0 ? strrchr(buf_text(&text), ')') : NULL;
-    for (int field = 1; at && field <= RESIDENT_FIELD && (at = strchr(at + 1, ' ')); field++)
-        if (field == FAULTS_FIELD || field == RESIDENT_FIELD)
-            *(field == FAULTS_FIELD ? &out->faults : &out->resident_pages) = strtoull(at, NULL, 10);
-    return at != NULL;
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return io_read_file(AT_FDCWD, path, text) == 0 ? buf_text(text) : "";
 }
 
-/* A fault may copy a page of the template, which leaves the resident size as it was. */
+static bool read_counters(pid_t pid, struct weight *out)
+{
+    AUTO_BUF struct buf status = buf_with_limit(MEGABYTE), sizes = status;
+    const char *faults = strrchr(read_own(pid, "stat", &status), ')');
+    char *resident = strchr(read_own(pid, "statm", &sizes), ' '), *shared = NULL;
+    for (int field = 0; faults && field < FAULTS_FIELD; field++)
+        faults = strchr(faults + 1, ' ');
+    if (!faults || !resident)
+        return false;
+    out->faults = strtoull(faults, NULL, 10);
+    out->resident_pages = strtoull(resident, &shared, 10);
+    out->shared_pages = strtoull(shared, NULL, 10);
+    return true;
+}
+
+static bool is_near(uint64_t before, uint64_t now)
+{
+    return llabs((long long)(now - before)) < UNWEIGHED_PAGES;
+}
+
+/* A fault may copy a page of the template, which leaves both sizes as they were. */
 static bool is_close(const struct weight *before, const struct weight *now)
 {
-    return before->bytes > 0 && now->faults - before->faults < UNWEIGHED_PAGES &&
-           llabs((long long)(now->resident_pages - before->resident_pages)) < UNWEIGHED_PAGES;
+    return before->bytes > 0 && is_near(before->faults, now->faults) &&
+           is_near(before->resident_pages, now->resident_pages) &&
+           is_near(before->shared_pages, now->shared_pages);
 }
 
 uint64_t park_held_bytes(struct supervisor *supervisor)

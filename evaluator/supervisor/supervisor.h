@@ -8,9 +8,9 @@
 #include "evaluator/mediator/mediator.h"
 #include "evaluator/supervisor/fingerprint.h"
 
-/* The job's memory as it was last measured, and two counters that were quick to read then. */
+/* The job's memory as it was last measured, and counters that were quick to read then. */
 struct weight {
-    uint64_t bytes, faults, resident_pages;
+    uint64_t bytes, faults, resident_pages, shared_pages;
 };
 
 struct supervisor {
@@ -22,7 +22,7 @@ struct supervisor {
     struct frame_reader from_gateway, from_job;
     struct buf to_gateway;
     struct evaluator_start start;
-    struct fingerprint sent_files; /* of a parked job's workspace */
+    struct fingerprint no_files, sent_files; /* the start, and that of a parked job's workspace */
     struct weight weight;
     bool job_is_parked;
     bool job_has_fetched; /* in this run or an earlier one */

@@ -46,7 +46,7 @@ int watch_find_excess(const struct supervisor *supervisor, enum evaluator_ending
     if (r < 0)
         return r;
     *excess = ENDED_BY_MEMORY;
-    if ((watch->oom_counter && oom_counter_has_risen(supervisor->fds[SUPERVISOR_OOM_COUNTER])) ||
+    if ((watch->oom_counter && oom_counter_read(supervisor->fds[SUPERVISOR_OOM_COUNTER]) > 0) ||
         (watch->memory.code_bytes && usage_is_past(&pids, watch_scratch_bytes(), &watch->memory)))
         return 1;
     *excess = ENDED_BY_PROCESSES;

@@ -242,14 +242,20 @@ int backend_take(struct backend *backend, const struct key *key, const struct jo
     return evaluator_pool_take(usual, to_leave, job != NULL, out, problem);
 }
 
-void backend_discard(struct backend *backend, struct evaluator *evaluator)
+static struct evaluator_pool *pool_of(struct backend *backend, const struct evaluator *evaluator)
 {
     struct evaluator_pool *side = find_side_pool(backend, &evaluator->shape);
-    evaluator_pool_discard(side ? side : &backend->pools[evaluator->shape.template], evaluator);
+    return side ? side : &backend->pools[evaluator->shape.template];
 }
 
-void backend_destroy(struct evaluator *evaluator)
+void backend_discard(struct backend *backend, struct evaluator *evaluator)
 {
+    evaluator_pool_discard(pool_of(backend, evaluator), evaluator);
+}
+
+void backend_destroy(struct backend *backend, struct evaluator *evaluator)
+{
+    evaluator_pool_write_off(pool_of(backend, evaluator), evaluator);
     evaluator_destroy(evaluator);
 }
 

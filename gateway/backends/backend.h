@@ -29,7 +29,7 @@ void backend_discard(struct backend *backend, struct evaluator *evaluator);
 
 /* Returns only when all of the evaluator's processes are gone. It leaves the pool to refill in its own time,
  * so that the pool doesn't show when the run ended. */
-void backend_destroy(struct evaluator *evaluator);
+void backend_destroy(struct backend *backend, struct evaluator *evaluator);
 
 /* Whether the last attempt to make an evaluator worked. */
 bool backend_is_ready(struct backend *backend);

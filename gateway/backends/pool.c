@@ -7,6 +7,8 @@ enum {
     /* A run that has lasted this long is no longer waited for. */
     SHORT_RUN_MS = 200,
     LONGEST_WAIT_MS = 1000,
+    /* A run can make its own teardown slow, which must not hold up the containers behind it. */
+    RENEWAL_TURN_MS = 3,
     /* After a longer wait than this, the pool starts one more container. */
     BEARABLE_WAIT_MS = 30,
     /* How long the containers beyond the pool's size stay, once nobody needs them. */
@@ -90,14 +92,19 @@ static void keep(struct evaluator_pool *pool, struct evaluator *evaluator)
         reaper_add(pool->reaper, evaluator);
 }
 
+void evaluator_pool_write_off(struct evaluator_pool *pool, const struct evaluator *evaluator)
+{
+    if (!evaluator->is_expected_back)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->expected_back--;
+    pthread_cond_broadcast(&pool->has_ready);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 static void give_up(struct evaluator_pool *pool, struct evaluator *evaluator)
 {
-    if (evaluator->is_expected_back) {
-        pthread_mutex_lock(&pool->lock);
-        pool->expected_back--;
-        pthread_cond_broadcast(&pool->has_ready);
-        pthread_mutex_unlock(&pool->lock);
-    }
+    evaluator_pool_write_off(pool, evaluator);
     if (!evaluator->has_finished)
         pool->driver->kill(evaluator);
     reaper_add(pool->reaper, evaluator);
@@ -112,10 +119,16 @@ static bool take_one_back(void *argument)
     pthread_mutex_unlock(&pool->lock);
     if (!evaluator)
         return false;
-    if (evaluator_await_renewal(evaluator) == 0)
-        keep(pool, evaluator);
-    else
+    int r = evaluator_await_renewal(evaluator, clock_deadline_ns(RENEWAL_TURN_MS));
+    if (r == -EAGAIN) {
+        pthread_mutex_lock(&pool->lock);
+        queue_push(&pool->renewing, evaluator);
+        pthread_mutex_unlock(&pool->lock);
+    } else if (r < 0) {
         give_up(pool, evaluator);
+    } else {
+        keep(pool, evaluator);
+    }
     return true;
 }
 

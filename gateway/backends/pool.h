@@ -45,6 +45,9 @@ MUST_CHECK int evaluator_pool_take(struct evaluator_pool *pool, size_t to_leave,
 /* Kills the evaluator, at once unless it has finished. A nesting container comes back with a new one. */
 void evaluator_pool_discard(struct evaluator_pool *pool, struct evaluator *evaluator);
 
+/* Tells the pool that the evaluator's container won't come back. */
+void evaluator_pool_write_off(struct evaluator_pool *pool, const struct evaluator *evaluator);
+
 /* Starts to fill it, if that hasn't begun. Gives whether it can make evaluators already. */
 bool evaluator_pool_ask_for(struct evaluator_pool *pool);
 

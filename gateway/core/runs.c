@@ -117,7 +117,7 @@ static int work_on_data(struct gateway *gateway, struct run *run, struct evaluat
     int r = fetch_inputs(gateway, run, problem);
     if (r == 0)
         r = compute_in(evaluator, gateway, run, problem);
-    backend_destroy(evaluator);
+    backend_destroy(gateway->shared->backend, evaluator);
     batch_close(&run->batch);
     if (r == 0)
         r = run_judge(run, problem);

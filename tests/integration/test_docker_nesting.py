@@ -34,7 +34,8 @@ FIND_MARKS = """
     mounts = {line.split()[1] for line in open("/proc/self/mounts")}
     [[each for each in mounts if os.path.exists(each + "/mark")],
      hasattr(builtins, "mark"), "MARK" in os.environ,
-     [name for name in os.listdir("/proc") if name.isdigit()], os.listdir("/sys"), os.listdir("/dev/mqueue")]
+     [name for name in os.listdir("/proc") if name.isdigit()],
+     [name for each in ("/sys", "/dev/mqueue", "/dev/pts") for name in os.listdir(each)]]
     """
 # Sockets that hold each other outlive their process until the kernel collects them, and so does this file.
 LEAVE_GARBAGE = """
@@ -68,7 +69,7 @@ def test_a_run_leaves_nothing_for_the_next_in_its_container(start_gateway):
     second = eventually(lambda: (run := gateway.run(show + FIND_MARKS))["stdout"] == first["stdout"] and run)
     marked, found = first["result"], second["result"]
     assert marked == ["/dev/shm", "/home/sluis", "/tmp", "/workspace"]
-    assert found == [[], False, False, ["1", "2"], [], []]
+    assert found == [[], False, False, ["1", "2"], []]
     info = gateway.call("GET", "/v1/info").json
     assert info["container_per_run"] is None and "user_namespace" in info["isolation"]["layers"]
     gateway.stop()

@@ -109,6 +109,24 @@ def test_after_runs_that_change_nothing_every_change_is_still_saved(kept):
     assert saved_by("os.remove('b')") == ([], {})
 
 
+def test_an_idle_session_is_weighed_again_when_its_own_memory_replaces_that_of_files(start_gateway):
+    session = Session(start_gateway(plain_policy(limits={"idle_sessions_mb": 40})))
+    session.run("""
+        import mmap, sys
+        with open(sys.executable, "rb") as file:
+            views = [mmap.mmap(file.fileno(), 2 << 20, prot=mmap.PROT_READ) for _ in range(40)]
+        sum(view[at] for view in views for at in range(0, 2 << 20, 4096))
+        """)
+    swap = """
+        del views
+        own = mmap.mmap(-1, 80 << 20, mmap.MAP_PRIVATE)
+        own.madvise(mmap.MADV_HUGEPAGE)
+        for at in range(0, len(own), 4096):
+            own[at] = 1
+        """
+    assert not session.run(swap)["variables_lost"] and session.run("None")["variables_lost"]
+
+
 def test_a_timeout_interrupts_and_only_then_kills(kept):
     brief = {"limits": {"timeout_ms": 300}}
     run = kept.run("n = 1\nopen('so-far', 'w').close()\nwhile True: pass", "timeout", **brief)

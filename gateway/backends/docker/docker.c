@@ -9,6 +9,7 @@
 #include "gateway/base/wait.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -36,6 +37,7 @@ struct docker {
     struct guard_link link;
     struct copies copies;
     _Atomic uint64_t nest_again_ns;
+    atomic_size_t nest_count; /* of the nesting containers that work */
 
     pthread_mutex_t lock;    /* of all below */
     struct buf terms, hello; /* of the latest container: the guard's answer, and the interpreter's greeting */
@@ -44,6 +46,7 @@ struct docker {
 
 struct docker_evaluator {
     struct evaluator base;
+    atomic_size_t *nest_count; /* if it is counted there */
     int guard_fd;
     bool memory_is_soft, pids_are_exact, guard_refused_to_nest;
     uint64_t interpreter_bytes, copy_bytes;
@@ -299,7 +302,7 @@ static int order_container(struct docker *docker, bool nests, struct docker_eval
     return copy_stream_send(&docker->copies, answer.fd, &evaluator->copy_bytes, problem);
 }
 
-/* -EAGAIN if a container of the other kind may still work. */
+/* -EAGAIN if it may be nesting itself that doesn't work here. */
 static int start_container(struct docker *docker, const struct evaluator_shape *shape, bool nests,
                            struct evaluator **out, struct problem *problem)
 {
@@ -308,10 +311,12 @@ static int start_container(struct docker *docker, const struct evaluator_shape *
         return problem_no_memory(problem);
     *evaluator = (struct docker_evaluator){.base = evaluator_new(&docker_driver, shape), .guard_fd = -1};
     if (order_container(docker, nests, evaluator, problem) == 0 && greet(docker, evaluator, problem) == 0) {
+        if (evaluator->base.is_renewable)
+            ++*(evaluator->nest_count = &docker->nest_count);
         *out = &evaluator->base;
         return 0;
     }
-    bool has_other_kind = nests && !evaluator->guard_refused_to_nest;
+    bool has_other_kind = nests && !evaluator->guard_refused_to_nest && docker->nest_count == 0;
     evaluator_destroy(&evaluator->base);
     return has_other_kind ? -EAGAIN : PROBLEM;
 }
@@ -402,6 +407,8 @@ static void destroy(struct evaluator *base)
     if (evaluator->guard_fd >= 0 &&
         wait_for(evaluator->guard_fd, POLLRDHUP, -1, clock_deadline_ns(REMOVAL_TIMEOUT_MS)) < 0)
         log_line("the guard hasn't removed a container after %d ms", REMOVAL_TIMEOUT_MS);
+    if (evaluator->nest_count)
+        --*evaluator->nest_count;
     close_fd(&evaluator->guard_fd);
     free(evaluator);
 }

@@ -47,9 +47,9 @@ MUST_CHECK int evaluator_await_ready(struct evaluator *evaluator, struct frame *
                                      struct problem *problem);
 
 /* The first has a renewable evaluator that has finished killed. After the second, the same struct stands for
- * a new one. If either fails, destroy it. */
+ * a new one. -EAGAIN asks for another call; after any other failure, destroy it. */
 MUST_CHECK int evaluator_begin_renewal(struct evaluator *evaluator);
-MUST_CHECK int evaluator_await_renewal(struct evaluator *evaluator);
+MUST_CHECK int evaluator_await_renewal(struct evaluator *evaluator, uint64_t until_ns);
 
 void evaluator_destroy(struct evaluator *evaluator);
 

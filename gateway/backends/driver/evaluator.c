@@ -62,20 +62,21 @@ int evaluator_begin_renewal(struct evaluator *evaluator)
 {
     char order[FRAME_HEADER_BYTES];
     frame_write_header(order, EVALUATOR_RENEW, 0);
-    evaluator->has_finished = false;
+    evaluator->has_finished = evaluator->is_replaced = false;
+    evaluator->renew_by_ns = clock_deadline_ns(RENEWAL_TIMEOUT_MS);
     return wait_send_all(evaluator->stream_fd, order, sizeof order, -1, clock_deadline_ns(1));
 }
 
-int evaluator_await_renewal(struct evaluator *evaluator)
+int evaluator_await_renewal(struct evaluator *evaluator, uint64_t until_ns)
 {
-    uint64_t deadline_ns = clock_deadline_ns(RENEWAL_TIMEOUT_MS);
     struct frame frame = {0};
-    int r = 0;
-    while (r == 0 && frame.type != EVALUATOR_RENEWED)
-        r = clock_now_ns() < deadline_ns ? receive(evaluator, deadline_ns, &frame) : -ETIMEDOUT;
-    if (r == 0)
-        r = receive(evaluator, deadline_ns, &frame);
-    return r == 0 && frame.type != EVALUATOR_READY ? -EBADMSG : r;
+    int r;
+    while ((r = clock_now_ns() < until_ns ? receive(evaluator, until_ns, &frame) : -ETIMEDOUT) == 0) {
+        if (evaluator->is_replaced)
+            return frame.type == EVALUATOR_READY ? 0 : -EBADMSG;
+        evaluator->is_replaced = frame.type == EVALUATOR_RENEWED;
+    }
+    return r == -ETIMEDOUT && until_ns < evaluator->renew_by_ns ? -EAGAIN : r;
 }
 
 bool evaluator_has_ended(const struct evaluator *evaluator)

@@ -48,8 +48,10 @@ struct evaluator {
     uint64_t cpu_divisor;         /* of its weight; 0 until it is lowered */
     bool has_finished;            /* its latest run came to a regular end */
     bool is_renewable;            /* it is nested in a container that can replace it with a new one */
-    bool is_expected_back;        /* by its pool */
-    struct evaluator *next;       /* in the pool's lists */
+    bool is_replaced;             /* during a renewal: EVALUATOR_RENEWED has come */
+    uint64_t renew_by_ns;
+    bool is_expected_back;  /* by its pool */
+    struct evaluator *next; /* in the pool's lists */
 };
 
 /* Whether an evaluator that waits for a bundle has ended. */
