@@ -99,6 +99,8 @@ def adding_before_marked_rows(port, kind, body):
         with suppress(OSError):
             while True:
                 ends = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+                # Each message is sent by itself, and would wait for the last one's delayed ACK.
+                ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for pump in (to_server, to_client):
                     threading.Thread(target=pump, args=ends, daemon=True).start()
 

@@ -13,6 +13,17 @@ TEST(the_limit_itself_fits_and_one_more_byte_does_not)
     assert_string_equal(buf_text(&buf), "12345");
 }
 
+TEST(a_counted_nul_needs_room_too)
+{
+    AUTO_BUF struct buf buf = buf_with_limit(7);
+    assert_int_equal(buf_append_with_nul(&buf, NULL, 0), 0);
+    assert_int_equal(buf_append_with_nul(&buf, "ab", 2), 0);
+    assert_int_equal(buf_append_with_nul(&buf, "cd", 2), 0);
+    assert_memory_equal(buf.data, "\0ab\0cd\0", 8);
+    buf_truncate(&buf, 4);
+    assert_int_equal(buf_append_with_nul(&buf, "cde", 3), -EMSGSIZE);
+}
+
 TEST(a_failure_sticks_until_the_buffer_is_freed)
 {
     AUTO_BUF struct buf buf = buf_with_limit(3);
@@ -83,6 +94,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_limit_itself_fits_and_one_more_byte_does_not),
+        cmocka_unit_test(a_counted_nul_needs_room_too),
         cmocka_unit_test(a_failure_sticks_until_the_buffer_is_freed),
         cmocka_unit_test(a_size_that_would_overflow_is_refused),
         cmocka_unit_test(a_move_leaves_an_empty_buffer_with_the_same_limit),
