@@ -454,3 +454,51 @@ def test_a_first_row_of_words_that_goes_on_a_pattern_is_no_header(make_input, ro
         make_input("\n".join(rows)).df()
     for header in ("ID,Name", "Fruit,Colour", "key,label"):
         assert len(make_input("\n".join([header, *rows])).df()) == len(rows)
+
+
+@pytest.mark.parametrize(("word", "times", "strays"), [("Zoë", 5000, 1), ("Zoë", 1, 500), ("Győr", 500, 1)])
+def test_utf8_with_stray_bytes_is_a_question(make_input, word, times, strays):
+    source = make_input(b"k,v\n" + f"{word},1\n".encode() * times + b"caf\xe9,2\n" * strays)
+    with pytest.raises(InputError, match="encoding="):
+        source.rows()
+    assert source.rows(encoding="utf-8", encoding_errors="replace")[0]["k"] == word
+
+
+def test_windows_1252_that_is_utf8_by_chance_is_read(make_input):
+    text = "Er sagte „Gruß“ und ging in die Küche, wo das Essen auf dem Tisch stand.\n"
+    with pytest.warns(InputWarning, match="Windows-1252 was assumed"):
+        assert make_input(text.encode("cp1252")).text() == text
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "values"),
+    [
+        ("item,price\nTea,1.10\nBun,1.9\nPie,2.5\n", "price", [1.1, 1.9, 2.5]),
+        ("p,v\nLaptop,1500\nMon,700\nDesk,500\nChair,300\n", "v", [1500, 700, 500, 300]),
+        ("CC,Country\nCA,Canada\nCC,Cocos Islands\nCH,Switzerland\n", "CC", ["CA", "CC", "CH"]),
+        ("Name,ID\nHawaii,HI\nIdaho,ID\nIowa,IA\n", "ID", ["HI", "ID", "IA"]),
+        ("Name,Type\nid,Integer\ntitle,Text\nkind,Type\nx,Text\n", "Name", ["id", "title", "kind", "x"]),
+    ],
+)
+def test_a_clean_file_is_not_doubted_for_a_coincidence(make_input, content, name, values):
+    source = make_input(content)
+    assert source.df()[name].tolist() == in_sqlite(source)[name] == values
+
+
+def test_one_usual_name_that_comes_again_makes_no_header(make_input):
+    with pytest.raises(InputError, match="header=None"):
+        make_input("Boise,ID\nReno,NV\nNampa,ID\n").df()
+
+
+def test_digits_of_another_script_are_shown_as_the_cause(make_input):
+    with pytest.warns(InputWarning, match="such as '١٢'"):
+        make_input("n\n1\n2\n١٢\n").df()
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("1e-400", "1E-400"), ("1e+400", "1E+400"), ("1.5e400", "1.5E+400"), ("1e-300", 1e-300)],
+)
+def test_arrow_keeps_a_number_beyond_the_floats(make_input, cell, value):
+    assert make_input(f"n\n1.5\n{cell}\n").arrow()["n"][1].as_py() == value

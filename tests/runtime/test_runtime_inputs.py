@@ -255,6 +255,7 @@ def test_json_keeps_digits_that_no_float_has(make_input):
 
 
 @pytest.mark.pinned
+@pytest.mark.filterwarnings("ignore:the column .* is binary")
 def test_arrow_is_exact(make_input):
     import polars
     import pyarrow

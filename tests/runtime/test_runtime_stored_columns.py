@@ -60,6 +60,7 @@ def test_pandas_gets_the_same_column(exact):
 
 
 @pytest.mark.pinned
+@pytest.mark.filterwarnings("ignore:the column .* is binary")
 def test_arrow_gets_the_same_column():
     for stored, plain in pairs():
         converted = arrow_tables.convert(Table([stored]))

@@ -26,6 +26,8 @@ _WHOLE = re.compile(
 # A total may have this many rows beneath it, such as a mean, or tax and a grand total.
 _SUMMARY_ROWS = 3
 _COMPARED_ROWS = 64
+# More terms than these seldom add up to another row by chance.
+_FEW_TERMS = 5
 # How many rows at each end are searched for a total, and how many at the foot for notes.
 END_ROWS, NOTE_ROWS = 512, 64
 
@@ -125,8 +127,14 @@ def _may_be_first_total(columns: Sequence[Column], head: headers.Rows) -> bool:
             verdicts[at] = verdict
     if names_whole:
         return bool(set(verdicts.values()) - {"differs"})
-    is_large = any(len(re.sub(r"\D", "", row[at]).lstrip("0")) > 2 for at in verdicts)
-    return "sure" in verdicts.values() and (is_large or len(verdicts) > 1)
+    return "sure" in verdicts.values() and (len(verdicts) > 1 or not _may_be_chance(head, *verdicts))
+
+
+def _may_be_chance(head: headers.Rows, at: int) -> bool:
+    """A few round numbers under a label count in their common step: 1500, 700, 500 and 300 are small."""
+    first, *others = (int(re.sub("[^0-9]", "", row[at])[:30] or 0) for row in head)
+    is_few = len(others) <= _FEW_TERMS and bool(_labels(head[0]))
+    return first < 100 * (math.gcd(first, *others) if is_few else 1)
 
 
 def _is_last_total(
@@ -213,7 +221,7 @@ def _compare(cells: Iterable[Any], has_others: bool) -> str | None:
     slack = min(unit * math.sqrt(len(terms)), abs(last) / 500) + abs(last) * 1e-12
     if abs(total - last) > slack:
         return "subtotals" if len(terms) > 3 and abs(total - 2 * last) <= 2 * slack else "differs"
-    is_rare = abs(last) >= 1000 * unit and len(terms) > 2 or len(terms) > 5
+    is_rare = abs(last) >= 1000 * unit and len(terms) > 2 or len(terms) > _FEW_TERMS
     return "sure" if is_rare and sum(map(bool, terms)) > 2 else "weak"
 
 

@@ -217,16 +217,21 @@ def _is_like_rows(row: _Row, beneath: list[_Row]) -> bool:
     return False
 
 
+def _recurs(row: _Row, beneath: list[_Row]) -> bool:
+    """A name doesn't come again in its own column, but for one usual name beside another: ID is Idaho too."""
+    again = [cell.lower() for each in beneath for _, cell in each.cells.items() & row.cells.items()]
+    usual = _USUAL_NAMES.intersection(map(str.lower, row.cells.values()))
+    return bool(again) and not (len(again) == 1 and again[0] in usual and len(usual) > 1)
+
+
 def _is_header(row: _Row, beneath: list[_Row]) -> bool:
     unnamed = {column for each in beneath[:_ROWS_BENEATH] for column in each.cells if column < row.width}
     if len(unnamed - row.cells.keys()) > max(len(row.cells), 1):
         return False
     headed, values = _headed(row, beneath), [row.cells[at] for at, kind in row.classes.items() if kind]
     if _is_labels(row, beneath) or not row.classes:
-        # A name doesn't come again as a value in its own column.
         others = [each for each in beneath if each.cells != row.cells]
-        recurs = any(each.cells.items() & row.cells.items() for each in others)
-        return bool(headed) or not (recurs or _is_like_rows(row, others))
+        return bool(headed) or not (_recurs(row, others) or _is_like_rows(row, others))
     words = [column for column in headed if not row.classes[column]]
     is_numbered = all(map(str.isdigit, values)) and len(set(values)) == len(values)
     return len(words) >= len(values) or is_numbered and (bool(words) or 0 not in row.cells and 0 in unnamed)

@@ -8,7 +8,7 @@ from typing import Any
 from sluis.formats.parquet import ArrowColumn
 from sluis.frames import stored_arrays, text_arrays
 from sluis.tables.columns import Column, Table, TextColumn, as_text
-from sluis.tables.decoding import library
+from sluis.tables.decoding import library, warn
 from sluis.tables.table import UNDECODABLE, StoredColumn
 
 _NAMES: dict[type | None, str] = {
@@ -17,12 +17,13 @@ _NAMES: dict[type | None, str] = {
 }
 
 
-def convert(table: Table) -> Any:
+def convert(table: Table, mends_text: bool = False) -> Any:
+    """With `mends_text`, bytes that aren't UTF-8 become U+FFFD, as they do in a run's result."""
     pa = library("pyarrow", "pyarrow", "Arrow")
-    return pa.table([_array(pa, column) for column in table.columns], names=table.names())
+    return pa.table([_array(pa, column, mends_text) for column in table.columns], names=table.names())
 
 
-def _array(pa: Any, column: Column) -> Any:
+def _array(pa: Any, column: Column, mends_text: bool) -> Any:
     if isinstance(column, ArrowColumn):
         return column.array
     if isinstance(column, StoredColumn) and (stored := stored_arrays.convert(pa, column)) is not None:
@@ -40,7 +41,7 @@ def _array(pa: Any, column: Column) -> Any:
     has_zoned_times = datetime.time in types and any(value and value.tzinfo for value in values)
     if len(types) == 1 and not has_zoned_times or types <= {int, float, Decimal}:
         with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
-            is_decimal = Decimal in types or types == {int}
+            is_decimal = Decimal in types or any(type(each) is int and abs(each) > 2**53 for each in values)
             array = pa.array(
                 [None if each is None else Decimal(str(each)) for each in values] if is_decimal else values
             )
@@ -50,4 +51,16 @@ def _array(pa: Any, column: Column) -> Any:
     try:
         return pa.array(texts, pa.string())
     except UnicodeEncodeError:
-        return pa.array([text and text.encode(errors=UNDECODABLE) for text in texts], pa.binary())
+        return _ill_formed(pa, column.name, texts, mends_text)
+
+
+def _ill_formed(pa: Any, name: Any, texts: list[str | None], mends_text: bool) -> Any:
+    raw = [None if text is None else text.encode(errors=UNDECODABLE) for text in texts]
+    if mends_text:
+        mended = [None if cell is None else cell.decode(errors="replace") for cell in raw]
+        # Cells that differ must not become equal.
+        if len(set(mended)) == len(set(raw)):
+            warn(f"the column {name!r} has bytes that aren't UTF-8, which became U+FFFD.")
+            return pa.array(mended, pa.string())
+    warn(f"the column {name!r} is binary, since some of its text isn't UTF-8.")
+    return pa.array(raw, pa.binary())

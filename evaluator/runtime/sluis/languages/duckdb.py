@@ -9,17 +9,14 @@ from sluis.base.names import distinct_to_sql, quoted
 from sluis.bundle import inputs
 from sluis.formats import readers
 from sluis.frames import arrow_tables
-from sluis.languages import duckdb_views, sql_script
-from sluis.languages.sql_guard import Guard, Refusal, doubt_intervals
+from sluis.languages import duckdb_queries, duckdb_views, sql_doubts, sql_script
+from sluis.languages.sql_guard import Guard, Refusal
 from sluis.languages.sql_renames import Output
-from sluis.languages.sql_statement import Statement
 from sluis.output import results
-from sluis.tables.cell_types import ADD, COMPARE, ORDER, Doubt
 from sluis.tables.columns import Column, Table
 
 _LISTS_TABLES = {"show", "information_schema", "duckdb_tables", "duckdb_columns", "sqlite_master"}
 _CHANGES_TABLES = {"insert", "update", "delete", "alter", "drop", "truncate", "merge", "index"}
-_TOO_WIDE = Doubt("has more digits than DuckDB's decimals hold", frozenset({ADD, ORDER, COMPARE}))
 
 
 def run(source: bytes) -> list[dict[str, Any]]:
@@ -42,7 +39,7 @@ class _Script:
         self._words = {token.text for token in sql_script.tokens(sql) if token.kind in ("word", "quoted")}
         self._guard = Guard(casts_are_checked=True, describe=self._outputs)
         self._start = 0
-        self._may_use = Statement(sql).may_use
+        self._may_use = duckdb_queries.written_out(sql).may_use
 
     def run(self) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = []
@@ -59,12 +56,14 @@ class _Script:
         return rows
 
     def _execute(self, statement: Any, is_last: bool) -> list[dict[str, Any]]:
-        tokens = list(sql_script.tokens(statement.query))
+        parsed = duckdb_queries.written_out(statement.query)
+        tokens, computed = parsed.tokens, duckdb_queries.calls(parsed)
         named = {token.text for token in tokens if token.kind in ("word", "quoted")}
         for name in list(self._waiting):
-            if name.lower() in named or named & _LISTS_TABLES:
+            if name.lower() in named or named & _LISTS_TABLES or computed:
                 self._load(name, is_needed=_is_read(name.lower(), [token.text for token in tokens]))
-        parsed = Statement(statement.query)
+        if computed:
+            self._refuse(self._guard.check_unseen(tokens[computed[0]].start))
         self._refuse(self._guard.check(parsed))
         relation = self._db.sql(statement.query)
         if relation is None:
@@ -90,7 +89,8 @@ class _Script:
             ready, deferred = duckdb_views.defer(table, self._may_use) if is_view else (table, {})
             # A table needs a column, even if it is empty.
             arrow = arrow_tables.convert(
-                ready if ready.columns else Table([Column("value", [None] * (table.length or 0))])
+                ready if ready.columns else Table([Column("value", [None] * (table.length or 0))]),
+                mends_text=True,
             )
         except ValueError as error:
             if is_needed:
@@ -99,19 +99,22 @@ class _Script:
                 ) from None
             return
         del self._waiting[name]
-        for at, field in enumerate(arrow.schema):
-            if str(field.type).startswith("decimal256"):
-                arrow = arrow.set_column(at, field.name, arrow.column(at).cast("string"))
-                columns = [*table.columns[:at], Column(field.name, (), _TOO_WIDE), *table.columns[at + 1 :]]
-                table = table._replace(columns=columns)
-        self._guard.add_table(
-            name, doubt_intervals(table, is_text=lambda at: arrow.schema[at].type == "string")
-        )
+        casts = {}
+        for at, (column, kind) in enumerate(zip(table.columns, map(str, arrow.schema.types), strict=False)):
+            if kind.startswith("decimal256"):
+                arrow = arrow.set_column(at, arrow.column_names[at], arrow.column(at).cast("string"))
+                column.set_doubt(sql_doubts.TOO_WIDE)
+            elif kind in ("string", "large_string"):
+                if date_type := sql_doubts.duckdb_date_type(column):
+                    casts[at] = date_type
+                elif doubt := sql_doubts.in_duckdb(column):
+                    column.set_doubt(doubt)
+        self._guard.add_table(name, table)
         arrow = arrow.rename_columns(distinct_to_sql(arrow.column_names))
         if is_view:
-            duckdb_views.register(self._db, name, arrow, deferred)
+            duckdb_views.register(self._db, name, arrow, deferred, casts)
         else:
-            self._db.from_arrow(arrow).create(quoted(name))
+            duckdb_views.relation(self._db, arrow, casts).create(quoted(name))
 
     def _refuse(self, refusal: Refusal | None) -> None:
         if refusal:

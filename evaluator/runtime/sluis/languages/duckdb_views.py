@@ -44,9 +44,19 @@ def _can_wait(column: TextColumn) -> bool:
     return has_known_type and sum(column.counts) >= _LEAST_ROWS
 
 
-def register(db: Any, name: str, arrow: Any, deferred: Deferred) -> None:
+def relation(db: Any, arrow: Any, casts: dict[int, str]) -> Any:
+    """`casts` has the SQL types of some columns, by position."""
+    selected = ", ".join(
+        f"CAST({label} AS {casts[at]}) AS {label}" if at in casts else label
+        for at, label in enumerate(map(quoted, arrow.column_names))
+    )
+    return db.from_arrow(arrow).project(selected) if casts else db.from_arrow(arrow)
+
+
+def register(db: Any, name: str, arrow: Any, deferred: Deferred, casts: dict[int, str]) -> None:
+    """Only delimited text is deferred, and only a SQL result has `casts`."""
     if not deferred:
-        db.register(name, arrow)
+        db.register(name, relation(db, arrow, casts) if casts else arrow)
         return
     import numpy as np
     import pyarrow as pa

@@ -4,16 +4,15 @@ SQLite adds "1,234" up as 1, and both engines sort '10' before '9'. Selecting, g
 functions stay free, so a query can repair such a column itself.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sluis.base.names import distinct_to_sql
 from sluis.languages import sql_dates, sql_renames
 from sluis.languages.sql_statement import Span, Statement, is_within
-from sluis.tables.cell_types import ADD, CAST, COMPARE, DATE, ORDER, Doubt
-from sluis.tables.columns import Column, Table
+from sluis.tables.cell_types import ADD, CAST, DATE, ORDER, SPELL_INFINITY, Doubt
+from sluis.tables.columns import Table
 from sluis.tables.lookalikes import MAY_BE_A_CODE
-from sluis.tables.table import StoredColumn
 
 _NUMBER_HINT = (
     "Make it a number first: with replace(), take out its thousands marks and make its decimal mark a point, "
@@ -24,8 +23,6 @@ _DATE_HINT = (
     "Make it a date first: in DuckDB with strptime(column, '%d/%m/%Y') or the format that fits, in SQLite by "
     "joining its substr() parts as YYYY-MM-DD. Or read it in Python, with parse_dates=."
 )
-_INTERVAL_HINT = "Select extract(epoch FROM column) in the source's query, to get seconds."
-_INTERVALS = Doubt("holds PostgreSQL intervals", frozenset({ADD, ORDER, COMPARE}), sql_hint=_INTERVAL_HINT)
 
 
 class Refusal(NamedTuple):
@@ -50,23 +47,15 @@ class _Renamed(NamedTuple):
     holder: str | None
 
 
-def doubt_intervals(table: Table, is_text: Callable[[int], bool]) -> Table:
-    """As text, P10D sorts before P9D and adds up to 0. `is_text` tells how the engine has a column."""
-    columns = list(table.columns)
-    for at, column in enumerate(columns):
-        if isinstance(column, StoredColumn) and column.postgres_type == "interval" and is_text(at):
-            columns[at] = Column(column.name, (), _INTERVALS)
-    return table._replace(columns=columns)
-
-
 def _hint(doubt: Doubt) -> str:
     return doubt.sql_hint or (_DATE_HINT if DATE in doubt.wrong_in_sql else _NUMBER_HINT)
 
 
 def _refusal(guarded: _Guarded, action: str, start: int) -> Refusal:
     table, column, doubt = guarded
+    state = "" if SPELL_INFINITY in doubt.wrong_in_sql else "is text, since it "
     return Refusal(
-        f"the column {column!r} of the input {table!r} is text, since it {doubt.cause}. "
+        f"the column {column!r} of the input {table!r} {state}{doubt.cause}. "
         f"{action} would give a wrong answer.",
         _hint(doubt),
         start,
@@ -109,11 +98,20 @@ class Guard:
         """For ORDER BY 2, after check()."""
         return self._judge(statement, statement.ordinals(result_names))
 
+    def check_unseen(self, start: int) -> Refusal | None:
+        """For a query that is computed, and so may do anything with any column."""
+        for guarded in (each for named in self._guarded.values() for each in named):
+            if ORDER in guarded.doubt.wrong_in_sql:
+                refusal = _refusal(guarded, "A computed query that sorts it", start)
+                return refusal._replace(hint="Give query() or query_table() one text in single quotes.")
+        return None
+
     def _judge(self, statement: Statement, uses: Iterable[tuple[int, str, str]]) -> Refusal | None:
         for at, name, use in uses:
             for guarded in self._meant(statement, at, name):
                 if use in guarded.doubt.wrong_in_sql or use == CAST and self._casts_words(name, guarded):
-                    return _refusal(guarded, "Computing on it", statement.tokens[at].start)
+                    action = "Comparing it with text" if use == SPELL_INFINITY else "Computing on it"
+                    return _refusal(guarded, action, statement.tokens[at].start)
         return None
 
     def _casts_words(self, name: str, guarded: _Guarded) -> bool:

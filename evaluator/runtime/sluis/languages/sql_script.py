@@ -32,6 +32,13 @@ def tokens(sql: str) -> Iterator[Token]:
             yield Token(str(match.lastgroup), text.lower(), match.start())
 
 
+def literal_at(sql: str, start: int) -> str:
+    """The value of the text in single quotes that starts there."""
+    match = _TOKEN.match(sql, start)
+    assert match
+    return match[0][1:-1].replace("''", "'")
+
+
 def describe_input(source: Input) -> str:
     import warnings
 

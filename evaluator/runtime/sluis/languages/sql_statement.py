@@ -2,12 +2,13 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from sluis.languages import sql_script
 from sluis.languages.sql_script import Token
-from sluis.tables.cell_types import ADD, CAST, COMPARE, DATE, OPERATE, ORDER, SUM
+from sluis.tables.cell_types import ADD, CAST, COMPARE, DATE, OPERATE, ORDER, SPELL_INFINITY, SUM
 
 _FUNCTIONS = {
     **dict.fromkeys(("sum", "total", "avg", "mean", "round", "abs", "sign", "floor", "ceil", "ceiling"), ADD),
@@ -63,6 +64,7 @@ _KEYWORDS |= {
 }
 _INEQUALITIES, _EQUALITIES = {"<", ">", "<=", ">=", "between"}, {"=", "==", "!=", "<>", "in"}
 _TESTS = _EQUALITIES | {"not", "like", "glob"}
+_INFINITY = re.compile(r"'[-+]?inf(?:inity)?'")
 _NOTHING = Token("", "", 0)
 
 
@@ -277,6 +279,11 @@ class Statement:
 
     def _uses(self, first: int, last: int) -> Iterator[str]:
         before, after, parent = self.text(first - 1), self.text(last + 1), self._parents[first]
+        # What is taken out of JSON is another value.
+        if after in ("->", "->>"):
+            return
+        if self._meets_infinity(first, last):
+            yield SPELL_INFINITY
         if before in "+-*/%" or after in "+-*/%":
             yield from (ADD, OPERATE)
         for operator, other in (
@@ -304,6 +311,16 @@ class Statement:
             is_label = before == "(" and self.text(parent - 1).startswith(("arg_", "min_", "max_"))
             yield from () if is_label else (_FUNCTIONS[self.text(parent - 1)],)
             yield from (SUM,) if self.text(parent - 1) == "sum" else ()
+
+    def _meets_infinity(self, first: int, last: int) -> bool:
+        """Whether the text 'Infinity' is on the other side of an operator, or in the list after IN."""
+        operator = last + 1 + (self.text(last + 1) == "not")
+        others = [first - 2, operator + 1 + (self.text(operator + 1) == "not")]
+        if self.text(operator) == "in":
+            others += self.children(self.inside(operator + 1))
+        elif self.text(operator) == "between":
+            others.append(operator + 3 + (self.text(operator + 1) == "-"))
+        return any(_INFINITY.fullmatch(self.tokens[at].text) for at in others if 0 <= at < len(self.tokens))
 
     def ordinals(self, result_names: list[str]) -> Iterator[tuple[int, str, str]]:
         for at, token in enumerate(self.tokens):

@@ -11,8 +11,8 @@ from sluis.base.failures import SQLiteError
 from sluis.base.names import distinct, distinct_to_sql, folded, quoted
 from sluis.bundle import inputs
 from sluis.formats import readers
-from sluis.languages import sql_script, sqlite_sums, sqlite_tables
-from sluis.languages.sql_guard import Guard, Refusal, doubt_intervals
+from sluis.languages import sql_doubts, sql_script, sqlite_sums, sqlite_tables
+from sluis.languages.sql_guard import Guard, Refusal
 from sluis.languages.sql_renames import Output
 from sluis.languages.sql_script import COMMENT
 from sluis.languages.sql_statement import Statement
@@ -170,9 +170,10 @@ class _Database:
             if str(error) == "interrupted":
                 raise TimeoutError from None
             raise SQLiteError(*sql_script.unreadable(name, error), statement.line) from None
-        found = self._sums.prepare(
-            doubt_intervals(found, is_text=lambda _: True), distinct_to_sql(found.names())
-        )
+        for column in found.columns:
+            if doubt := sql_doubts.in_sqlite(column):
+                column.set_doubt(doubt)
+        self._sums.prepare(found, distinct_to_sql(found.names()))
         self._guard.add_table(name, found)
         # The caller's ROLLBACK would take the table with it.
         if not self._db.in_transaction:

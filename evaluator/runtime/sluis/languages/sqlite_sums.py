@@ -9,7 +9,7 @@ from typing import Any
 
 from sluis.languages.sql_statement import Statement
 from sluis.tables import cell_types, postgres_types
-from sluis.tables.cell_types import ADD, OPERATE, Doubt
+from sluis.tables.cell_types import ADD, OPERATE, ORDER, Doubt
 from sluis.tables.columns import Column, Table, TextColumn
 from sluis.tables.table import TEXT, StoredColumn
 
@@ -35,13 +35,14 @@ class Sums:
         # A sum that no statement could be given, since it was neither an integer nor a float.
         self.refused: str | None = None
 
-    def prepare(self, table: Table, names: Iterable[str]) -> Table:
-        """Gives the table as the guard has to see it."""
-        columns = list(table.columns)
-        for at, (name, column) in enumerate(zip(names, columns, strict=False)):
+    def prepare(self, table: Table, names: Iterable[str]) -> None:
+        """Gives a column of long numbers the doubt that the guard has to see."""
+        for name, column in zip(names, table.columns, strict=False):
             if not self._script.may_use(name.lower()) or (whole_digits := _whole_digits(column)) is None:
                 continue
             wrong = {OPERATE} if whole_digits >= _FLOAT_DIGITS else set()
+            if _has_huge_integers(column):
+                wrong.add(ORDER)
             # Python's sqlite3 crashes if a window function of its own meets an empty frame.
             if any(map(self._script.has_window, self._script.calls("sum"))):
                 wrong.add(cell_types.SUM)
@@ -50,9 +51,8 @@ class Sums:
                 self._is_installed = True
             if wrong and not (column.doubt and ADD in column.doubt.wrong_in_sql):
                 known = column.doubt or Doubt(TOO_LONG, frozenset())
-                doubt = known._replace(wrong_in_sql=known.wrong_in_sql | wrong, sql_hint=HINT)
-                columns[at] = Column(column.name, (), doubt)
-        return table._replace(columns=columns)
+                hint = " ".join(filter(None, (known.sql_hint, HINT)))
+                column.set_doubt(known._replace(wrong_in_sql=known.wrong_in_sql | wrong, sql_hint=hint))
 
     def begin(self, statement: Statement) -> None:
         """SQLite would compare and sort text wrongly, so a sum can be text only if it is just shown."""
@@ -72,6 +72,13 @@ class Sums:
             self.refused = f"the sum {total:f} {TOO_LONG}. Computing on it would give a wrong answer."
             raise OverflowError
         return f"{total:f}"
+
+
+def _has_huge_integers(column: Column) -> bool:
+    """Those of JSON become plain text, unless decimals beside them make all of it compare as numbers."""
+    if isinstance(column, (TextColumn, StoredColumn)) or Decimal in column.types():
+        return False
+    return any(type(cell) is int and cell not in cell_types.INT64 for cell in column.values())
 
 
 def _whole_digits(column: Column) -> int | None:

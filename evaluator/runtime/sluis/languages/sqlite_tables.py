@@ -78,7 +78,10 @@ def _raw(text: str) -> bytes:
 def _typed(column: Column) -> tuple[str, Iterable[Any]]:
     """The column's type and its cells, as SQLite takes them."""
     if isinstance(column, table.StoredColumn):
-        return _type_of(column), column.converted(postgres_types.to_sqlite)
+        kind, stored = _type_of(column), column.converted(postgres_types.to_sqlite)
+        if kind == _LONG_DECIMAL and holds_infinities(column):
+            return "NUMERIC", (postgres_types.INFINITIES.get(cell, cell) for cell in stored)
+        return kind, stored
     if isinstance(column, TextColumn):
         return _AFFINITIES.get(column.kind.type, "TEXT"), column.values(exact=False)
     cells = list(column.values())
@@ -90,6 +93,14 @@ def _typed(column: Column) -> tuple[str, Iterable[Any]]:
     if len(types) == 1:
         return _AFFINITIES.get(types.pop(), "TEXT"), cells
     return "NUMERIC" if types == {int, float} else "", cells
+
+
+def holds_infinities(column: table.StoredColumn) -> bool:
+    """Whether any infinities of a PostgreSQL column are numbers. Beside long decimals they are text."""
+    if column.postgres_type != "numeric":
+        return column.postgres_type in postgres_types.FLOATS
+    finite = (cell for cell in column.cells() if cell not in (None, "NaN", *postgres_types.INFINITIES))
+    return all(map(postgres_types.fits_a_double, finite))
 
 
 def _cell(value: Any) -> Any:

@@ -17,9 +17,15 @@ INT64 = range(-(2**63), 2**63)
 ADD, CAST, ORDER, COMPARE, DATE = "add", "cast", "order", "compare", "date"
 # Two sorts of ADD, for a column that only they get wrong: sum(), and + and its like.
 SUM, OPERATE = "sum", "operate"
+# Comparing with the text 'Infinity', which to SQLite is no number.
+SPELL_INFINITY = "spell infinity"
 
 HAS_WORDS = "has cells that aren't plain numbers, such as {word}"
 NAME_THE_MARK = "Pass decimal='.' or decimal=','."
+_HUGE_HINT = (
+    "In DuckDB, CAST it AS HUGEINT. In SQLite, printf('%40s', column) sorts rightly if none is negative. "
+    "Or read it in Python."
+)
 
 _BOOLEANS = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
 _EXACT_DIGITS = 15
@@ -27,6 +33,7 @@ _EXACT_DIGITS = 15
 GAP = "\x02"
 _PLAIN = re.compile(r" *[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? *")
 _YEAR_LAST = re.compile(r"\s*[09]{1,2}([-/. ])(?:[09]{1,2}|[^\W\d]{3})\1(?:[09]{2}){1,2}(?:\s|\Z)")
+_LONG_POWER = re.compile(r"[eE][-+]?[09]{3}")
 _TRAILING_MINUS = re.compile(r"([0-9.]+)-")
 
 
@@ -92,6 +99,7 @@ class Kind(NamedTuple):
     doubt: Doubt | None = None
     # From the column's way of writing numbers to Python's, for cells that are joined by NULs.
     rewrite: Callable[[str], str] = str
+    # Whether a float may not hold each number, for its many digits or its exponent.
     is_long: bool = False
 
     def rewritten_missing(self) -> set[str]:
@@ -238,7 +246,11 @@ class Tally:
         ):
             is_plain = not words and self.is_plain()
             wrong = {COMPARE} if is_plain else {ADD, COMPARE} if self.is_plain() else {ADD, CAST, COMPARE}
-            return Kind(str, missing, Doubt("holds codes, such as 007 or +31", frozenset(wrong), False))
+            doubt = Doubt("holds codes, such as 007 or +31", frozenset(wrong), False)
+            if self.has_huge_integers and not _sort_as_text(numbers):
+                cause = "holds integers past 64 bits"
+                doubt = Doubt(cause, frozenset({*wrong, ORDER}), False, sql_hint=_HUGE_HINT)
+            return Kind(str, missing, doubt)
         currencies = sorted({each.currency for each in forms} - {""})
         if len(currencies) > 1:
             return Kind(str, missing, self.doubt(f"mixes the currencies {' and '.join(currencies)}"))
@@ -255,7 +267,7 @@ class Tally:
         # A float that prints in full has a fraction, and an identifier has none.
         if any(part.count("9") + part.count("0") > _EXACT_DIGITS + 3 * (not has_fractions) for part in parts):
             return Kind(str, missing, self.doubt("has numbers with more digits than a float holds"))
-        is_long = any(len(each.digits) > _EXACT_DIGITS for each in forms)
+        is_long = any(len(each.digits) > _EXACT_DIGITS or _LONG_POWER.search(each.digits) for each in forms)
         rewrite = (
             str
             if mark == "." and self.is_plain() and not self._respelling
@@ -276,11 +288,8 @@ class Tally:
             and not any(re.search("[09][, ]9", word) for word in words)
         ):
             wrong -= {CAST} if words or has_words else {ADD, CAST}
-        if (
-            not (words or has_words or self.numbers)
-            and len({shape.replace("0", "9") for shape in numbers}) == 1
-        ):
-            wrong -= {ORDER} if all(each.sign == "none" for each in numbers.values()) else set()
+        if not (words or has_words or self.numbers) and _sort_as_text(numbers):
+            wrong -= {ORDER}
         doubt = Doubt(cause, frozenset(wrong))
         if cause == HAS_WORDS and not any(re.search("[09]", word) for word in words):
             return doubt._replace(remedy="If those mean missing, list them in na_values=.")
@@ -296,6 +305,12 @@ class Tally:
             return _TRAILING_MINUS.sub(r"-\1", cells) if has_trailing else cells
 
         return rewrite
+
+
+def _sort_as_text(numbers: dict[str, Numeral]) -> bool:
+    """Whether numbers of these shapes have the same order as their text."""
+    is_even = len({shape.replace("0", "9") for shape in numbers}) == 1
+    return is_even and all(each.sign == "none" for each in numbers.values())
 
 
 def decide(tallies: Sequence[Tally]) -> list[Kind]:

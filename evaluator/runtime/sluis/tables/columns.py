@@ -53,6 +53,9 @@ class Column:
         part.has_delimited_cells = self.has_delimited_cells
         return part
 
+    def set_doubt(self, doubt: Doubt) -> None:
+        self._doubt = doubt
+
     def warn_if_doubtful(self, input_name: str) -> None:
         if self._doubt and self._doubt.is_surprising and self.doubt:
             warn(
@@ -68,7 +71,8 @@ class Column:
         cells = (cell for cell in self.values() if isinstance(cell, str) and cell.strip())
         wants_number = "{number}" in self._doubt.cause
         odd = (cell for cell in cells if bool(numerals.parse(numerals.shapes(cell))) == wants_number)
-        examples = dict.fromkeys(itertools.islice((cell for cell in odd if not cell.isdigit()), 100))
+        telling = (cell for cell in odd if not (cell.isascii() and cell.isdigit()))
+        examples = dict.fromkeys(itertools.islice(telling, 100))
         listed = ", ".join(repr(cell[:40]) for cell in list(examples)[:3])
         return self._doubt._replace(cause=self._doubt.cause.format(number=listed, word=listed))
 

@@ -65,8 +65,20 @@ def find_encoding(name: str, opener: Opener, declared: str | None, lines: float 
             f"the input is neither Unicode nor Western text in Windows-1252. {NAME_THE_ENCODING}"
         )
     if match.encoding == "cp1252":
+        if _has_utf8(sample):
+            raise InputError(
+                "the input mixes UTF-8 with other bytes. Pass encoding='cp1252', or encoding='utf-8' with "
+                "encoding_errors='replace', to .df(), .rows() or .text()."
+            )
         warn(f"the input {name!r} isn't UTF-8, so Windows-1252 was assumed. {NAME_THE_ENCODING}")
     return str(match.encoding)
+
+
+def _has_utf8(sample: bytes) -> bool:
+    """Windows-1252 such as ß“ is UTF-8 by chance, but seldom, and then for no Western character."""
+    text = sample.decode(errors="ignore")
+    plain, strays = len(text.encode("ascii", "ignore")), len(sample) - len(text.encode())
+    return len(text.encode("cp1252", "ignore")) > plain or len(text) - plain > strays
 
 
 def _sample(opener: Opener, lines: float) -> bytes:

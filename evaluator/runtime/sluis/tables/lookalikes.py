@@ -18,6 +18,11 @@ _MAY_BE_VERSIONS = Doubt(
 )
 _VERSION_SHAPE = re.compile(r"(?:0|9[09]*)(?:\.(0|9[09]{0,2}))?")
 _VERSION_NAMES = {"version", "versions", "ver", "versie", "versión", "release", "firmware"}
+_AMOUNT_NAMES = {
+    *("price", "prices", "amount", "cost", "costs", "fee", "total", "subtotal", "tax", "discount", "balance"),
+    *("paid", "revenue", "sales", "salary", "rate", "weight", "height", "length", "width", "distance"),
+    *("eur", "usd", "gbp", "preis", "betrag", "prijs", "bedrag", "prix", "montant", "precio", "importe"),
+}
 _PLACE_NAMES = {"country", "land", "iso", "code", "region", "continent"}
 
 
@@ -47,6 +52,8 @@ def _may_be_versions(tally: Tally, name: Any, cells: Callable[[], Iterable[Any]]
         return False
     if _VERSION_NAMES.intersection(_words_of(name)[-1:]):
         return True
+    if _AMOUNT_NAMES.intersection(_words_of(name)[-1:]):
+        return False
     # No version is like 1.05, -1.5 or $1.50.
     matches = list(map(_VERSION_SHAPE.fullmatch, shapes))
     if not all(matches) or len({len(match[1]) for match in matches if match and match[1]}) < 2:

@@ -20,8 +20,10 @@ from typing import Any
 Converter = Callable[[Any], Any]
 Chooser = Callable[[str], Converter | None]
 
+FLOATS = ("float4", "float8")
+INFINITIES = {"Infinity": math.inf, "-Infinity": -math.inf}
+
 _INTEGERS = ("int2", "int4", "int8", "oid", "uint8")
-_FLOATS = ("float4", "float8")
 _PREFIX = "postgres:"
 _FRACTION = re.compile(r"\.\d{1,5}(?!\d)")
 _ZONE_IN_HOURS = re.compile(r":\d\d:\d\d(?:\.\d+)?[-+]\d\d\Z")
@@ -124,7 +126,7 @@ _FROM_CELL: dict[str, Converter] = {
 _FROM_ITEM: dict[str, Converter] = {
     **_FROM_CELL,
     **dict.fromkeys(_INTEGERS, int),
-    **dict.fromkeys(_FLOATS, float),
+    **dict.fromkeys(FLOATS, float),
     "bool": lambda text: text == "t",
     "bytea": lambda text: bytes.fromhex(text[2:]),
 }
@@ -147,7 +149,7 @@ def python_type(name: str | None) -> type | None:
         "timestamptz": datetime.datetime,
         "duration": datetime.timedelta,
     }
-    return int if name in _INTEGERS else float if name in _FLOATS else known.get(name, str)
+    return int if name in _INTEGERS else float if name in FLOATS else known.get(name, str)
 
 
 def to_csv(name: str) -> Converter | None:
@@ -157,7 +159,7 @@ def to_csv(name: str) -> Converter | None:
 
 
 def to_sqlite(name: str) -> Converter | None:
-    if name in _FLOATS:
+    if name in FLOATS:
         # SQLite would store NULL.
         return lambda real: "NaN" if math.isnan(real) else real
     if name == "duration":
