@@ -172,7 +172,9 @@ def test_every_step_of_an_evaluator(victim):
     calls = between(first, bool, lambda call: call.name == "execve")
     calls += between(job, bool, lambda call: call.name == "close_range")
     steps = steps_in("evaluator/fork/confine.c")
-    assert steps_named(fail_each(victim.run, calls), steps) == steps
+    # Without large pages, the bundle is mounted again with small ones.
+    with_large_pages = next(call for call in calls if (call.name, call.path) == ("mount", "/run/job"))
+    assert steps_named(fail_each(victim.run, calls, with_large_pages.__eq__), steps) == steps
 
 
 def test_the_namespaces_and_cgroups_of_an_evaluator(victim):

@@ -271,7 +271,7 @@ int my_fetch_rows(struct my_connection *connection, struct my_statement *stateme
     if ((statement->value_count > 0 && mysql_stmt_bind_param(copy.prepared, statement->values)) ||
         mysql_stmt_execute(copy.prepared) != 0)
         return fail(&copy);
-    int r = bind_columns(&copy, &statement->arena) < 0 ? PROBLEM : copy_rows(&copy);
+    int r = bind_columns(&copy, &statement->arena) < 0 || !copy.writer ? PROBLEM : copy_rows(&copy);
     /* Closing the statement would read the rest of its rows. */
     if (r < 0 && !connection->error && !connection->is_lost)
         my_connection_stop(connection, -ECANCELED);
