@@ -141,7 +141,7 @@ def test_a_request_stays_hashed_when_its_mark_goes_meanwhile(door):
         reply = pool.submit(
             door.post_run, f"# {TEXT}\n{NAMED_SLEEPER}", token["token"], limits={"timeout_ms": 2000}
         )
-        eventually(lambda: "sleeper" in map(host.name_of, host.descendants(door.process.pid)))
+        eventually(lambda: host.named(door, "sleeper"))
         assert door.call("DELETE", f"/v1/tokens/{token['id']}", key=MINT_KEY).status == 204
         assert reply.result().json["status"] == "timeout"
     door.call(TEXT, "/v1/info", key=token["token"])

@@ -117,8 +117,9 @@ def test_the_probe_tells_a_cold_file_from_a_cached_one():
     # /tmp may be in memory, and so never cold.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, open(f"{folder}/a.py", "wb", 0) as file:
         file.write(b"#" * 10000)
-        assert cold_files(folder) == []
+        # The kernel counts a fault as major if it has to wait for the page's writeback.
         os.fsync(file.fileno())
+        assert cold_files(folder) == []
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         assert cold_files(folder) == [file.name]
 
