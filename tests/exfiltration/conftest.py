@@ -6,6 +6,9 @@ from exfiltration.scene import Scene, Site
 from exfiltration.settings import read_settings
 from support.plain import plain_policy
 
+# A machine with little memory would otherwise run one at a time.
+SIDE_BY_SIDE = {"concurrency": 10}
+
 
 def pytest_addoption(parser):
     parser.addoption("--policy", metavar="FILE", help="run under this policy's evaluator settings and limits")
@@ -17,7 +20,9 @@ def pytest_configure(config):
         raise pytest.UsageError("give either --policy or SLUIS_EVALUATOR")
     try:
         config.sluis_settings = (
-            read_settings(path) if path else plain_policy({"allow_covert_channels": False})
+            read_settings(path)
+            if path
+            else plain_policy({"allow_covert_channels": False}, limits=SIDE_BY_SIDE)
         )
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise pytest.UsageError(f"can't read the policy {path}: {error}") from error

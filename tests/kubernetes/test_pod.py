@@ -109,7 +109,7 @@ def test_the_profile_refuses_what_it_does_not_list(replicas):
             return errno.errorcode[ctypes.get_errno()] if getattr(libc, name)(*arguments) < 0 else None
         print(json.dumps([
             outcome("socket", socket.AF_NETLINK, socket.SOCK_RAW, 0), outcome("unshare", 0),
-            outcome("socket", socket.AF_NETLINK, socket.SOCK_RAW, 12), outcome("setns", -1, 0),
+            outcome("socket", socket.AF_NETLINK, socket.SOCK_RAW, 12), outcome("chroot", b"/"),
         ]))"""
     assert json.loads(replicas[0].python(code)) == [None, None, "ENOSYS", "ENOSYS"]
 
