@@ -1,11 +1,15 @@
 #include "gateway/sources/sqlite/process.h"
 
+#include "common/clock.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
 enum {
+    EXECUTING_MS = 2000,
+    LOOK_AGAIN_US = 200,
     SEND_BUFFER_BYTES = 4 << 20,
     IDLE_ROOM_BYTES = 1 << 20 /* to wait for the next request in */
 };
@@ -20,12 +24,18 @@ enum {
 #define ADDRESSES_COUNT true
 #endif
 
-/* Before its setup, because `hidepid` hides a process that has confined itself. */
+/* Before its setup, because `hidepid` hides a process that has confined itself. It also hides one whose
+ * execve hasn't finished, and posix_spawn returns a little before that. */
 static int open_size(pid_t pid)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/statm", (int)pid);
-    return checked(open(path, O_RDONLY | O_CLOEXEC));
+    uint64_t deadline_ns = clock_deadline_ns(EXECUTING_MS);
+    int fd;
+    while ((fd = checked(open(path, O_RDONLY | O_CLOEXEC))) < 0 && (fd == -ENOENT || fd == -EPERM) &&
+           clock_now_ns() < deadline_ns)
+        usleep(LOOK_AGAIN_US);
+    return fd;
 }
 
 int sql_process_start(const char *program, const char *database, struct sql_process *out)
