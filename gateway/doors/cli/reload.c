@@ -82,7 +82,8 @@ static bool runs_as(pid_t pid, uid_t uid)
     char path[32];
     struct stat status;
     snprintf(path, sizeof path, "/proc/%d", pid);
-    return stat(path, &status) == 0 && status.st_uid == uid;
+    /* `hidepid`, which the service has, hides a gateway even from its own user, who may still signal it. */
+    return stat(path, &status) == 0 ? status.st_uid == uid : uid == geteuid() && kill(pid, 0) == 0;
 }
 
 static int connect_to(const struct target *target, struct problem *problem)
