@@ -27,4 +27,4 @@ def test_a_quiet_caller_never_waits_in_the_queue(name, tmp_path, cluster, upstre
                     gateway.result(str(number), inputs={"x": spec} if spec else {}, limits=limits) == number
                 )
                 assert gateway.call("GET", "/healthz", key=None).status == 200
-        await_holdings(gateway, {what: count + KEPT[what] for what, count in before.items()})
+        await_holdings(gateway, {what: count + KEPT.get(what, 0) for what, count in before.items()})

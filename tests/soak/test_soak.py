@@ -21,9 +21,9 @@ from support.plain import plain_policy
 pytestmark = pytest.mark.native
 
 RUNS = int(os.environ.get("SLUIS_SOAK_RUNS", 20000))
-STAGES, WARM_STAGES, CALLERS = 10, 3, 4
-# SQLite's page cache and malloc's arenas settle slowly. Over 14,000 runs, this is 150 bytes for each.
-MEMORY_SLACK_KB = 2048
+STAGES, WARM_STAGES, CALLERS = 10, 5, 4
+# SQLite's page caches and malloc's arenas settle slowly. Over 10,000 runs, this is 150 bytes for each.
+MEMORY_SLACK_KB = 1500
 QUERY = {"source": "db", "sql": "SELECT n FROM t"}
 
 
