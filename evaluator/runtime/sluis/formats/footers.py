@@ -192,22 +192,23 @@ def _may_be_sum(tail: headers.Rows, at: int) -> bool:
 
 def _compare_end(column: Column, end: int, has_others: bool) -> str | None:
     """Compares the first or the last cell with the sum of the others."""
-    if isinstance(column, TextColumn) and _is_far_from_sum(column, end):
-        return "differs"
+    # A summary settles nearly every long column, without a Python object for each of its cells.
+    if (
+        isinstance(column, TextColumn)
+        and sum(column.counts) > _COMPARED_ROWS
+        and (summary := column.summary())
+    ):
+        amount = _amount(list(column.convert(column.batches[end], exact=False))[end])
+        is_constant = summary.least == summary.greatest
+        if amount == 0 or amount and is_constant and abs(summary.total) > 2.5 * abs(amount):
+            return None
+        if amount and not is_constant:
+            # More than the slack that _compare allows for subtotals, and than the error of a sum of floats.
+            slack = abs(amount) / 100 + summary.magnitude * sum(column.counts) * 2**-50
+            if min(abs(summary.total - times * amount) for times in (2, 3)) > slack:
+                return "differs"
     cells = column.values(exact=False)
     return _compare(cells if end else reversed(list(cells)), has_others)
-
-
-def _is_far_from_sum(column: TextColumn, end: int) -> bool:
-    """Settles nearly every long column, without a Python object for each of its cells."""
-    if sum(column.counts) <= _COMPARED_ROWS or not (summary := column.summary()):
-        return False
-    amount = _amount(list(column.convert(column.batches[end], exact=False))[end])
-    if not amount or summary.least == summary.greatest:
-        return False
-    # More than the slack that _compare allows for subtotals, and than the error of a sum of floats.
-    slack = abs(amount) / 100 + summary.magnitude * sum(column.counts) * 2**-50
-    return bool(min(abs(summary.total - times * amount) for times in (2, 3)) > slack)
 
 
 def _compare(cells: Iterable[Any], has_others: bool) -> str | None:
