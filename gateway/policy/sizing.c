@@ -5,7 +5,7 @@
 
 enum {
     /* The gateway, its connections' threads, and the templates with their packages. */
-    BASE_MB = 400,
+    BASE_MB = 600,
     /* What a source keeps between requests: helpers, or connections with their buffers. */
     IDLE_SOURCE_MB = 128,
     LEAST_FETCH_BUFFERS_MB = 64,

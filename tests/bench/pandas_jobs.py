@@ -67,7 +67,7 @@ def dates():
     first = date(2000, 1, 1) + timedelta(randrange(9000))
     code += f"""\
 sales["day"] = pd.to_datetime("{first}") + pd.to_timedelta(sales.id, unit="D")
-weekdays = sales[sales.day.dt.dayofweek < 5]
+weekdays = sales[sales.day.dt.day_of_week < 5]
 print(weekdays.set_index("day").amount.resample("MS").sum().loc[lambda sums: sums > 0].tolist())
 """
     days = ((first + timedelta(n), amount) for n, _, amount in sales)
