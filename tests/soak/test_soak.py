@@ -22,7 +22,7 @@ pytestmark = pytest.mark.native
 
 RUNS = int(os.environ.get("SLUIS_SOAK_RUNS", 20000))
 STAGES, WARM_STAGES, CALLERS = 10, 5, 4
-# SQLite's page caches and malloc's arenas settle slowly. Over 10,000 runs, this is 150 bytes for each.
+# SQLite's page caches and malloc's heap settle slowly. Over 10,000 runs, this is 150 bytes for each.
 MEMORY_SLACK_KB = 1500
 QUERY = {"source": "db", "sql": "SELECT n FROM t"}
 
@@ -141,7 +141,9 @@ def test_memory_descriptors_threads_and_cgroups_stay_flat(start_gateway, upstrea
         "db": {"type": "sqlite", "path": "data.db", "tables": "*"},
         "broken": upstream.source({"cut": {"path": "/cut"}}),
     }
-    gateway = start_gateway(scene.policy | {"limits": {"concurrency": 2}}, env=scene.env)
+    # Each further arena of malloc grows in steps of its own, at random times, which would look like a leak.
+    one_arena = {"MALLOC_ARENA_MAX": "1"}
+    gateway = start_gateway(scene.policy | {"limits": {"concurrency": 2}}, env=scene.env | one_arena)
 
     chance, samples = random.Random(1), []
     with ThreadPoolExecutor(CALLERS) as pool:
