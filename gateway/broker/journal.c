@@ -45,7 +45,7 @@ int journal_conceal(int result, struct problem *problem)
 int journal_note_write(struct journal *journal, int result, struct problem *problem)
 {
     if (result < 0 && problem->code == PROBLEM_AUDIT_UNAVAILABLE)
-        journal->has_failed_to_write = true;
+        journal->failed_writes++;
     return journal_conceal(result, problem);
 }
 

@@ -9,7 +9,7 @@
 
 struct journal {
     struct database *audit, *ledger;
-    atomic_bool has_failed_to_write;
+    atomic_uint_fast64_t failed_writes;
 };
 
 /* Accepts NULL, for a request without a key. */

@@ -38,14 +38,15 @@ static int probe(struct database *database, struct problem *problem)
 }
 
 /* A probe writes nothing, and so passes on a full disk. */
-static int prove_recovery(struct gateway *gateway, struct problem *problem)
+static int prove_recovery(struct gateway *gateway, uint64_t failed_writes, struct problem *problem)
 {
-    if (!atomic_exchange(&gateway->shared->journal.has_failed_to_write, false))
+    struct shared_parts *shared = gateway->shared;
+    if (failed_writes == shared->health.outlived_failures)
         return 0;
-    int r = audit_put_event(gateway->shared->journal.audit,
+    int r = audit_put_event(shared->journal.audit,
                             &(struct audit_event){.event = "state_recovered", .status = "ok"}, problem);
-    if (r < 0)
-        gateway->shared->journal.has_failed_to_write = true;
+    if (r == 0)
+        shared->health.outlived_failures = failed_writes;
     return r;
 }
 
@@ -76,13 +77,16 @@ static bool tend_state(struct gateway *gateway)
 {
     struct shared_parts *shared = gateway->shared;
     struct problem problem;
+    /* The count comes before the probes, which say nothing about a write that fails after them. */
+    uint64_t failed_writes = shared->journal.failed_writes;
     bool has_failed =
         probe(shared->journal.audit, &problem) < 0 || probe(shared->journal.ledger, &problem) < 0;
     /* If a probe fails, the sweeps are skipped: each would wait out a deadline of its own. They come before
      * the proof of recovery, since on a full disk they are what makes room for it. */
     if (!has_failed) {
         sweep(gateway);
-        has_failed = !shared->session_host.sweep_has_failed && prove_recovery(gateway, &problem) < 0;
+        has_failed =
+            !shared->session_host.sweep_has_failed && prove_recovery(gateway, failed_writes, &problem) < 0;
     }
     if (has_failed && !shared->health.state_has_failed)
         log_problem(&problem);
@@ -105,8 +109,9 @@ int health_check_ready(const struct gateway *gateway, struct problem *problem)
     if (!backend_is_ready(gateway->shared->backend))
         return problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE,
                            "Evaluators can't be made just now. The gateway's log has the cause.");
-    if (gateway->shared->journal.has_failed_to_write || gateway->shared->health.files_have_failed ||
-        clock_now_ns() >= gateway->shared->health.state_works_until_ns)
+    const struct health *health = &gateway->shared->health;
+    if (gateway->shared->journal.failed_writes != health->outlived_failures || health->files_have_failed ||
+        clock_now_ns() >= health->state_works_until_ns)
         return problem_set(problem, PROBLEM_AUDIT_UNAVAILABLE,
                            "The state can't be written just now. The gateway's log has the cause.");
     return 0;

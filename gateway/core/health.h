@@ -9,6 +9,7 @@ struct health {
     bool state_has_failed, index_has_failed;
     atomic_bool files_have_failed;
     atomic_uint_fast64_t state_works_until_ns;
+    atomic_uint_fast64_t outlived_failures; /* the journal's failed writes before the last recovery */
 };
 
 void health_note_state_works(struct health *health);

@@ -1,8 +1,11 @@
 """Marks and tokens: where a credential may still send requests once it has read confidential data."""
 
 import json
+import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -143,7 +146,30 @@ def test_without_its_ledger_the_gateway_fetches_nothing(start, upstream, damage)
     for ask in (SEARCH, NOTES):
         assert str(gateway.state) not in json.dumps(gateway.refusal(ask, "audit_unavailable"))
     assert len(upstream.requests) == 1 and "record of marks" in gateway.log.read_text()
-    assert gateway.audit()[-1]["status"] == "audit_unavailable"
+    runs = [record["status"] for record in gateway.audit() if record["event"] == "run"]
+    assert runs == ["ok", "audit_unavailable", "audit_unavailable"]
+
+
+@sqlite_only
+def test_a_probe_from_before_a_failure_proves_no_recovery(start, tmp_path):
+    def recoveries():
+        return sum(record["event"] == "state_recovered" for record in gateway.audit())
+
+    gateway = start()
+    ledger, aside = gateway.state / "flow.db", tmp_path / "flow.db"
+    # The lock holds the housekeeping up in its sweeps, after a probe that passed.
+    with closing(sqlite3.connect(gateway.state / "sessions.db", isolation_level=None)) as sessions:
+        sessions.execute("BEGIN IMMEDIATE")
+        time.sleep(1.5)
+        ledger.rename(aside)
+        gateway.refusal(NOTES, "audit_unavailable")
+    # Only the next probe logs this again.
+    logged = gateway.log.read_text().count("record of marks")
+    eventually(lambda: gateway.log.read_text().count("record of marks") > logged)
+    assert (recoveries(), gateway.call("GET", "/readyz").status) == (0, 503)
+    aside.rename(ledger)
+    eventually(lambda: gateway.call("GET", "/readyz").status == 200)
+    assert recoveries() == 1
 
 
 def test_each_token_has_its_own_mark_and_files(start):
