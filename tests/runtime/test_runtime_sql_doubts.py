@@ -67,6 +67,17 @@ def test_duckdb_does_not_compare_dates_that_are_text(first, test):
 
 
 @LANGUAGES
+@pytest.mark.parametrize("odd", ["2500-01-01 BC", "10000-01-01"])
+def test_dates_outside_the_usual_years_are_not_sorted_as_text(first, language, odd):
+    with pytest.raises(RunError, match="outside the years"):
+        first("SELECT max(v) FROM t", language, stored("postgres:date", "2020-01-02", odd))
+    times = stored(
+        "postgres:timestamptz", "2020-01-02 10:00:00.123456+00", "-infinity", "2021-01-02 10:00:00+00"
+    )
+    assert first("SELECT count(*) FROM t WHERE v < '2021-01-01'", language, times) == 2
+
+
+@LANGUAGES
 def test_integers_past_64_bits_are_not_sorted_as_text(first, language):
     file = ("csv", f"k,v\na,9\nb,10\nc,{2**64}\n")
     with pytest.raises(RunError, match="integers past 64 bits"):
@@ -112,13 +123,22 @@ def test_sqlite_does_not_add_an_infinity_that_is_text(first):
         first("SELECT sum(v) FROM t", "sqlite", stored("postgres:numeric", "0.12345678901234567", "Infinity"))
 
 
+@LANGUAGES
+def test_cells_that_are_not_utf8_are_equal_only_if_their_bytes_are(query, language):
+    names = stored("text", "Zoë", "M\udcfcller", "M\udcf6ller")
+    for others, joined in [
+        (("M\udce4ller", "M\ufffdller"), []),
+        (("M\udcfcller", "Zoë"), ["M\udcfcller", "Zoë"]),
+    ]:
+        sql = "SELECT v FROM t JOIN u USING (v) WHERE v LIKE 'M_ller' OR v = 'Zoë' ORDER BY v"
+        assert [row["v"] for row in query(sql, language, t=names, u=stored("text", *others))] == joined
+
+
 @pytest.mark.pinned
-def test_one_cell_that_is_not_utf8_leaves_the_others_text(first, make_input):
+def test_text_that_is_not_utf8_comes_out_of_duckdb_as_it_went_in(first, make_input):
     file = stored("text", "Zoë", "", "a\udcff")
-    with pytest.warns(InputWarning, match="became U.FFFD"):
-        assert first("SELECT v FROM t WHERE v = 'Zoë' AND v LIKE 'Z%'", "duckdb", file) == "Zoë"
-    with pytest.warns(InputWarning, match="is binary"):
-        assert first("SELECT count(DISTINCT v) FROM t", "duckdb", stored("text", "\udcfe", "\udcff")) == 2
+    assert first("SELECT {'all': list(v)} FROM t", "duckdb", file) == {"all": ["Zoë", "", "a\udcff"]}
+    assert first("SELECT v FROM t", "duckdb", stored("text", "\U0010f4ff")) == "\U0010f4ff"
     with pytest.warns(InputWarning, match="is binary"):
         assert make_input(file[1], "table").arrow()["v"].to_pylist() == ["Zoë".encode(), b"", b"a\xff"]
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -17,13 +18,13 @@ _NAMES: dict[type | None, str] = {
 }
 
 
-def convert(table: Table, mends_text: bool = False) -> Any:
-    """With `mends_text`, bytes that aren't UTF-8 become U+FFFD, as they do in a run's result."""
+def convert(table: Table, mend: Callable[[str], str] | None = None) -> Any:
+    """A column with text that isn't Unicode is binary, unless `mend` makes that Unicode."""
     pa = library("pyarrow", "pyarrow", "Arrow")
-    return pa.table([_array(pa, column, mends_text) for column in table.columns], names=table.names())
+    return pa.table([_array(pa, column, mend) for column in table.columns], names=table.names())
 
 
-def _array(pa: Any, column: Column, mends_text: bool) -> Any:
+def _array(pa: Any, column: Column, mend: Callable[[str], str] | None) -> Any:
     if isinstance(column, ArrowColumn):
         return column.array
     if isinstance(column, StoredColumn) and (stored := stored_arrays.convert(pa, column)) is not None:
@@ -51,16 +52,9 @@ def _array(pa: Any, column: Column, mends_text: bool) -> Any:
     try:
         return pa.array(texts, pa.string())
     except UnicodeEncodeError:
-        return _ill_formed(pa, column.name, texts, mends_text)
-
-
-def _ill_formed(pa: Any, name: Any, texts: list[str | None], mends_text: bool) -> Any:
-    raw = [None if text is None else text.encode(errors=UNDECODABLE) for text in texts]
-    if mends_text:
-        mended = [None if cell is None else cell.decode(errors="replace") for cell in raw]
-        # Cells that differ must not become equal.
-        if len(set(mended)) == len(set(raw)):
-            warn(f"the column {name!r} has bytes that aren't UTF-8, which became U+FFFD.")
-            return pa.array(mended, pa.string())
-    warn(f"the column {name!r} is binary, since some of its text isn't UTF-8.")
-    return pa.array(raw, pa.binary())
+        if mend:
+            return pa.array([None if text is None else mend(text) for text in texts], pa.string())
+    warn(f"the column {column.name!r} is binary, since some of its text isn't UTF-8.")
+    return pa.array(
+        [None if text is None else text.encode(errors=UNDECODABLE) for text in texts], pa.binary()
+    )

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from sluis.base.failures import DuckDBError, NotInstalledError
@@ -9,7 +10,7 @@ from sluis.base.names import distinct_to_sql, quoted
 from sluis.bundle import inputs
 from sluis.formats import readers
 from sluis.frames import arrow_tables
-from sluis.languages import duckdb_queries, duckdb_views, sql_doubts, sql_script
+from sluis.languages import duckdb_queries, duckdb_text, duckdb_views, sql_doubts, sql_script
 from sluis.languages.sql_guard import Guard, Refusal
 from sluis.languages.sql_renames import Output
 from sluis.output import results
@@ -37,7 +38,8 @@ class _Script:
         self._duckdb, self._db, self._sql = duckdb, db, sql
         self._waiting = dict(zip(distinct_to_sql(inputs), inputs.values(), strict=True))
         self._words = {token.text for token in sql_script.tokens(sql) if token.kind in ("word", "quoted")}
-        self._guard = Guard(casts_are_checked=True, describe=self._outputs)
+        self._guard = Guard(casts_are_checked=True, describe=self._outputs, fetch=self._batches)
+        self._disguise = duckdb_text.Disguise()
         self._start = 0
         self._may_use = duckdb_queries.written_out(sql).may_use
 
@@ -53,7 +55,7 @@ class _Script:
         except self._duckdb.Error as error:
             message, _, place = str(error).partition("\n\nLINE ")
             raise DuckDBError(message, self._describe(), self._line_of(message, place)) from None
-        return rows
+        return list(map(self._disguise.show, rows))
 
     def _execute(self, statement: Any, is_last: bool) -> list[dict[str, Any]]:
         parsed = duckdb_queries.written_out(statement.query)
@@ -81,6 +83,11 @@ class _Script:
             for name, kind in zip(relation.columns, relation.types, strict=True)
         ]
 
+    def _batches(self, query: str) -> Iterator[list[Any]]:
+        with contextlib.suppress(self._duckdb.Error):
+            for batch in self._db.sql(query).to_arrow_reader(sql_script.BATCH_ROWS):
+                yield batch.column(0).to_pylist()
+
     def _load(self, name: str, is_needed: bool) -> None:
         # A view needs no copy, but can't be changed.
         is_view = not self._words & _CHANGES_TABLES
@@ -90,7 +97,7 @@ class _Script:
             # A table needs a column, even if it is empty.
             arrow = arrow_tables.convert(
                 ready if ready.columns else Table([Column("value", [None] * (table.length or 0))]),
-                mends_text=True,
+                mend=self._disguise.hide,
             )
         except ValueError as error:
             if is_needed:

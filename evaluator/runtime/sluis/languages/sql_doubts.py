@@ -1,17 +1,20 @@
 """Finds the columns that an engine holds as text for want of a type, so that the guard knows of them."""
 
 import math
+import re
 from typing import Any
 
 from sluis.formats.parquet import ArrowColumn
 from sluis.languages import sqlite_tables
 from sluis.tables import postgres_types
-from sluis.tables.cell_types import ADD, COMPARE, ORDER, SPELL_INFINITY, Doubt, date_form
+from sluis.tables.cell_types import ADD, COMPARE, DATE, ORDER, SPELL_INFINITY, Doubt, date_form
 from sluis.tables.columns import Column, as_text
 from sluis.tables.table import TEXT, StoredColumn
 
 _COMPUTING = frozenset({ADD, ORDER, COMPARE})
 _DATE_TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "timestamptz": "TIMESTAMPTZ"}
+# As text, 44 BC sorts after 1 AD, and the year 10000 before 2000.
+_ODD_YEAR = re.compile(rb" BC|[0-9]{5}-")
 
 TOO_WIDE = Doubt("has more digits than DuckDB's decimals hold", _COMPUTING)
 # As text, P10D sorts before P9D and adds up to 0.
@@ -49,6 +52,8 @@ def in_sqlite(column: Column) -> Doubt | None:
         return None
     if column.postgres_type == "interval":
         return _INTERVALS
+    if column.postgres_type in _DATE_TYPES and any(_ODD_YEAR.search(chunk.heap) for chunk in column.chunks):
+        return _ODD_DATES._replace(wrong_in_sql=_COMPUTING | {DATE})
     if not (found := _non_finite(column)):
         return None
     if not sqlite_tables.holds_infinities(column):

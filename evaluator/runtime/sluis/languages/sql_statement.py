@@ -19,19 +19,9 @@ _FUNCTIONS = {
     **dict.fromkeys(("cast", "try_cast"), CAST),
 }
 # These give one of their arguments, so what is done with the result is done with the column.
-_PASSING = {
-    "",
-    "coalesce",
-    "ifnull",
-    "nullif",
-    "iif",
-    "if",
-    "trim",
-    "lag",
-    "lead",
-    "first_value",
-    "last_value",
-}
+_PASSING = {"", "coalesce", "ifnull", "nullif", "iif", "if", "lag", "lead", "first_value", "last_value"}
+# With one argument, these change no digit or mark.
+_TIDYING = {"trim", "ltrim", "rtrim", "lower", "upper"}
 _CLAUSES = {"select", "from", "where", "group", "having", "order", "partition", "on", "set", "limit", "using"}
 _KEYWORDS = _CLAUSES | {
     "by",
@@ -240,11 +230,14 @@ class Statement:
 
     def spans(self, at: int) -> Iterator[tuple[int, int]]:
         """The column, and each expression around it that has its value."""
-        first, last = at - 2 * (self.text(at - 1) == "."), at
+        return self.spans_around(at - 2 * (self.text(at - 1) == "."), at)
+
+    def spans_around(self, first: int, last: int) -> Iterator[tuple[int, int]]:
         while True:
             yield first, last
-            parent, before, after = self._parents[at], self.text(first - 1), self.text(last + 1)
+            parent, before, after = self._parents[first], self.text(first - 1), self.text(last + 1)
             function = self.text(parent - 1) if self.is_name(parent - 1) else ""
+            passes = function in _PASSING or function in _TIDYING and (before, after) == ("(", ")")
             if (
                 self.text(parent) == "case"
                 and before in ("then", "else")
@@ -253,23 +246,20 @@ class Statement:
                 function = ""
             elif (
                 not (
-                    before in ("(", ",", "select")
-                    and after in (")", ",", "from")
-                    and function in _PASSING
-                    and parent >= 0
+                    before in ("(", ",", "select") and after in (")", ",", "from") and passes and parent >= 0
                 )
-                or self._clauses[at]
+                or self._clauses[first]
                 and (self.text(parent + 1) != "select" or self.text(parent - 1) in ("from", "join", "as"))
             ):
                 return
-            first, last, at = parent - bool(function), self._ends.get(parent, last), parent
+            first, last = parent - bool(function), self._ends.get(parent, last)
             if self.text(last + 1) == "over":
                 last = self._ends.get(last + 2, last + 2)
 
     def uses(self, names: Collection[str]) -> Iterator[tuple[int, str, str]]:
         for at, name in self.mentions(names):
             for first, last in self.spans(at):
-                yield from ((at, name, use) for use in self._uses(first, last))
+                yield from ((at, name, use) for use in self.uses_of(first, last))
 
     def tested(self, names: Collection[str]) -> Iterator[str]:
         for at, name in self.mentions(names):
@@ -277,7 +267,7 @@ class Statement:
             if is_argument or any(self.text(last + 1) in _TESTS for _, last in self.spans(at)):
                 yield name
 
-    def _uses(self, first: int, last: int) -> Iterator[str]:
+    def uses_of(self, first: int, last: int) -> Iterator[str]:
         before, after, parent = self.text(first - 1), self.text(last + 1), self._parents[first]
         # What is taken out of JSON is another value.
         if after in ("->", "->>"):
@@ -331,10 +321,38 @@ class Statement:
     def aliases(self, names: Collection[str]) -> Iterator[tuple[int, str, str]]:
         for at, name in self.mentions(names):
             *_, (first, last) = self.spans(at)
-            if self._clauses[first] != "select" or self.text(first - 1) not in ("select", "distinct", ","):
-                continue
-            if self.is_name(alias := last + 1 + (self.text(last + 1) == "as")):
+            if alias := self.alias_of(first, last):
                 yield at, name, self.tokens[alias].text
+
+    def is_selected(self, first: int) -> bool:
+        """Whether a column of a query's result starts at the token."""
+        return self._clauses[first] == "select" and self.text(first - 1) in ("select", "distinct", ",")
+
+    def alias_of(self, first: int, last: int) -> int | None:
+        """The token that names the expression as a column of a query's result."""
+        alias = last + 1 + (self.text(last + 1) == "as")
+        return alias if self.is_selected(first) and self.is_name(alias) else None
+
+    def is_sorted_by_position(self, first: int, last: int) -> bool:
+        """Whether ORDER BY has the number of the column that the expression is."""
+        if (
+            not self.is_selected(first)
+            or self.text(last + 1) not in ("as", ",", "from", "'")
+            and not self.is_name(last + 1)
+        ):
+            return False
+        level = self.children(self.inside(self._parents[first]))
+        start = max(at for at in level if at < first and self.text(at) == "select")
+        earlier = [self.text(at) for at in level if start <= at < first]
+        if any(word == "*" and after == "," for word, after in itertools.pairwise(earlier)):
+            return False
+        position = str(earlier.count(",") + 1)
+        return any(
+            self._clauses[at] == "order"
+            and self.text(at - 1) in ("by", ",")
+            and self.tokens[at].text == position
+            for at in level
+        )
 
     def definitions(self, names: Collection[str]) -> set[int]:
         """Where AS gives one of the names to a new value."""

@@ -63,7 +63,7 @@ class _Database:
         names = distinct_to_sql(inputs)
         self._inputs = dict(zip(names, inputs.values(), strict=True))
         self._loaded: set[str] = set()
-        self._guard = Guard(casts_are_checked=False, describe=self._outputs)
+        self._guard = Guard(casts_are_checked=False, describe=self._outputs, fetch=self._batches)
         self._sums = sqlite_sums.Sums(db, script)
         db.text_factory = lambda text: text.decode(errors=table.UNDECODABLE)
         db.execute("PRAGMA temp_store = MEMORY")
@@ -127,6 +127,12 @@ class _Database:
             Output(name, bool(re.search("(?i)INT|REAL|FLOA|DOUB|NUM|DEC", types.get(name, ""))))
             for name in names
         ]
+
+    def _batches(self, query: str) -> Iterator[list[Any]]:
+        with contextlib.suppress(sqlite3.Error):
+            cursor = self._db.execute(query)
+            while batch := cursor.fetchmany(sql_script.BATCH_ROWS):
+                yield [cell for (cell,) in batch]
 
     def _refuse_unknown_names(self, statement: _Statement) -> None:
         """SQLite takes a misspelt "name" for text, which adds up to 0. In backticks it must be a column."""

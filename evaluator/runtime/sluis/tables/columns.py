@@ -99,7 +99,7 @@ class TextColumn(Column):
 
     def add(self, cells: Sequence[Any]) -> None:
         self.store(cells)
-        self.tally.add(_packed(self.batches[-1]), len(cells))
+        self.tally.add(packed_batch(self.batches[-1]), len(cells))
 
     def add_packed(self, cells: Packed, count: int) -> None:
         self.batches.append(cells)
@@ -114,7 +114,7 @@ class TextColumn(Column):
 
     def drop_batch(self, at: int) -> None:
         dropped = Tally(self.tally.rules)
-        dropped.add(_packed(self.batches.pop(at)), self.counts.pop(at))
+        dropped.add(packed_batch(self.batches.pop(at)), self.counts.pop(at))
         self.tally.shapes -= dropped.shapes
 
     def settle(self, kind: Kind) -> None:
@@ -132,7 +132,7 @@ class TextColumn(Column):
 
     def convert(self, batch: Batch, exact: bool) -> Iterable[Any]:
         if self.kind.type is not str:
-            return cell_types.convert(self.kind, self.tally.rules, unpack(_packed(batch)), exact)
+            return cell_types.convert(self.kind, self.tally.rules, unpack(packed_batch(batch)), exact)
         # Equal cells share one string.
         cells, known = _split(batch), dict.fromkeys(self.kind.missing)
         return map(known.setdefault, cells, cells)  # type: ignore[arg-type]
@@ -156,11 +156,11 @@ class TextColumn(Column):
 
     def rewritten(self) -> Iterator[Packed]:
         """Each batch of a column of numbers, written as Python writes them."""
-        batches, rewrite = map(_packed, self.batches), self.kind.rewrite
+        batches, rewrite = map(packed_batch, self.batches), self.kind.rewrite
         return batches if rewrite is str else (pack(rewrite(unpack(batch))) for batch in batches)
 
 
-def _packed(batch: Batch) -> Packed:
+def packed_batch(batch: Batch) -> Packed:
     if isinstance(batch, Packed):
         return batch
     return pack("\0".join(GAP if cell is None else cell.replace("\0", "?") for cell in batch))
@@ -186,7 +186,7 @@ def settle_values(names: Sequence[Any], lists: Sequence[list[Any]], rules: Rules
         types = list(map(type, cells))
         tallies.append(tally := Tally(rules or Rules(), types.count(int) + types.count(float), sample=8192))
         for texts in batched((cell for cell in cells if type(cell) is str) if str in types else (), 2048):
-            tally.add(_packed(texts), len(texts))
+            tally.add(packed_batch(texts), len(texts))
     kinds = cell_types.decide(tallies)
     columns = list(map(functools.partial(_settled, converts=bool(rules)), names, lists, tallies, kinds))
     for column, cells, tally in zip(columns, lists, tallies, strict=True):

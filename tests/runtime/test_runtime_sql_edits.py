@@ -1,0 +1,160 @@
+"""What string functions make of a doubtful column gives the right answer or a refusal."""
+
+import pytest
+
+from sluis.base.failures import RunError
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+LANGUAGES = pytest.mark.parametrize("language", ["sqlite", pytest.param("duckdb", marks=pytest.mark.pinned)])
+FILE = (
+    "csv",
+    "what,paid,pupils,day,zip\n"
+    'a-9,$999,"1,247",31/12/2025,01067\n'
+    'a-10,"€1,247",..,15/01/2026,10115\n'
+    "a-11,$20,980,02/02/2026,10117\n",
+)
+PLAIN = "replace(substr(paid, 2), ',', '')"
+PUPILS = "replace(pupils, ',', '')"
+
+
+@pytest.fixture
+def first(query):
+    return lambda sql, language="sqlite": next(iter(query(sql, language, t=FILE)[0].values()))
+
+
+@LANGUAGES
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"SELECT max({PLAIN}) FROM t",
+        f"SELECT what FROM t ORDER BY {PLAIN} DESC",
+        f"SELECT what FROM t WHERE {PLAIN} > '1000'",
+        f"SELECT what FROM t WHERE {PLAIN} > 1000",
+        f"SELECT what, {PLAIN} FROM t ORDER BY 2",
+        f"SELECT {PLAIN} AS p FROM t ORDER BY 1",
+        f"SELECT {PLAIN} AS p FROM t ORDER BY p",
+        f"SELECT {PLAIN} AS paid FROM t ORDER BY paid",
+        f"SELECT max(paid) FROM (SELECT {PLAIN} AS paid FROM t)",
+        f"SELECT max(q) FROM (SELECT p AS q FROM (SELECT {PLAIN} p FROM t))",
+        f"SELECT max(coalesce({PLAIN}, '0')) FROM t",
+        f"SELECT rank() OVER (ORDER BY CASE WHEN zip <> '' THEN {PLAIN} END) FROM t",
+        f"WITH c AS (SELECT {PLAIN} AS p FROM t) SELECT max(p) FROM c",
+        "WITH c AS (SELECT substr(x.paid, 2) AS p FROM t x) SELECT max(replace(p, ',', '')) FROM c",
+        "SELECT max(replace(substr(p, 2), ',', '')) FROM (SELECT paid AS p FROM t)",
+        f"CREATE TABLE c AS SELECT {PLAIN} AS paid FROM t; SELECT max(paid) FROM c",
+        f"CREATE VIEW c AS SELECT * FROM (SELECT {PLAIN} AS p FROM t); SELECT max(p) FROM c",
+    ],
+)
+def test_a_repair_that_is_still_text_is_not_sorted(first, language, sql):
+    with pytest.raises(
+        RunError, match="'paid' of the input 't' is still text, and holds numbers as"
+    ) as failure:
+        first(sql, language)
+    assert "CAST the result" in failure.value.hint
+
+
+@LANGUAGES
+@pytest.mark.parametrize(
+    ("sql", "cause"),
+    [
+        ("sum(CAST(replace(paid, '$', '') AS DOUBLE)) FROM t", "such as '€1,247'"),
+        ("sum(CAST(trim(paid, '$€') AS DOUBLE)) FROM t", "such as '1,247'"),
+        ("sum(CAST(p AS DOUBLE)) FROM (SELECT substr(paid, 2) AS p FROM t)", "such as '1,247'"),
+        ("max(replace(day, '/', '-')) FROM t", "dates that don't start with their year"),
+        ("max(upper(paid)) FROM t", "mixes the currencies"),
+        ("max(ltrim(paid)) FROM t", "mixes the currencies"),
+    ],
+)
+def test_a_repair_that_leaves_something_fails(first, language, sql, cause):
+    with pytest.raises(RunError, match=cause):
+        first(f"SELECT {sql}", language)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause", "right", "answer"),
+    [
+        (f"avg({PUPILS}) FROM t", r"such as '\.\.'", f"sum({PUPILS}) FROM t", 2227),
+        (
+            f"avg(CAST({PUPILS} AS REAL)) FROM t",
+            r"such as '\.\.'",
+            f"sum(CAST({PUPILS} AS INT)) FROM t",
+            2227,
+        ),
+        (
+            f"avg(replace({PUPILS}, '..', '')) FROM t",
+            "such as ''",
+            f"avg(nullif({PUPILS}, '..')) FROM t",
+            1113.5,
+        ),
+        (f"{PLAIN} AS p FROM t WHERE p > 1000", "as text", f"{PLAIN} AS p FROM t WHERE p + 0 > 1000", "1247"),
+        (
+            "count(*) FROM t WHERE substr(day, 7) = 2026",
+            "as text",
+            "count(*) FROM t WHERE substr(day, 7) = '2026'",
+            2,
+        ),
+        (
+            "count(*) FROM t WHERE substr(zip, 1, 2) IN (10, 11)",
+            "holds codes",
+            "count(*) FROM t WHERE CAST(substr(zip, 1, 2) AS INT) IN (10, 11)",
+            2,
+        ),
+    ],
+)
+def test_only_what_sqlite_would_get_wrong_fails(first, wrong, cause, right, answer):
+    with pytest.raises(RunError, match=cause):
+        first(f"SELECT {wrong}")
+    assert first(f"SELECT {right}") == answer
+
+
+@pytest.mark.pinned
+def test_duckdb_compares_an_edit_with_a_number_as_one(first):
+    assert first("SELECT count(*) FROM t WHERE substr(day, 7) = 2026", "duckdb") == 2
+    iso = r"regexp_replace(day, '(\d+)/(\d+)/(\d+)', '\3-\2-\1')"
+    assert (
+        first(f"SELECT max({iso}) FROM t WHERE CAST({iso} AS DATE) > '2026-01-01'", "duckdb") == "2026-02-02"
+    )
+    assert first(f"SELECT avg(TRY_CAST({PUPILS} AS INT)) FROM t", "duckdb") == 1113.5
+
+
+@LANGUAGES
+@pytest.mark.parametrize(
+    ("sql", "answer"),
+    [
+        (f"SELECT max(CAST({PLAIN} AS INT)) FROM t", 1247),
+        ("SELECT max(CAST(replace(trim(paid, '$€'), ',', '') AS INT)) FROM t", 1247),
+        (f"SELECT avg(CAST({PUPILS} AS INT)) FROM t WHERE pupils <> '..'", 1113.5),
+        (f"SELECT avg(CAST(p AS INT)) FROM (SELECT {PUPILS} AS p FROM t) WHERE p <> '..'", 1113.5),
+        ("SELECT sum(CAST(replace(paid, '$', '') AS INT)) FROM t WHERE paid LIKE '$%'", 1019),
+        ("SELECT sum(CAST(substr(paid, 2) AS INT)) FROM t WHERE substr(paid, 1, 1) = '$'", 1019),
+        ("SELECT sum(CASE WHEN what <> 'a-10' THEN CAST(substr(paid, 2) AS INT) END) FROM t", 1019),
+        ("SELECT substr(paid, 1, 1) AS sign, count(*) FROM t GROUP BY 1 ORDER BY 1", "$"),
+        ("SELECT substr(day, 7) AS year FROM t GROUP BY year ORDER BY year DESC", "2026"),
+        ("SELECT count(*) FROM t WHERE substr(day, 7) || substr(day, 4, 2) > '202601'", 1),
+        ("SELECT max(substr(zip, 1, 2)) FROM t", "10"),
+        ("SELECT max(substr(what, 3)) FROM t", "9"),
+        (f"SELECT {PLAIN}, what FROM t ORDER BY 2", "1247"),
+        (
+            f"SELECT max(paid) FROM (SELECT CAST(paid AS INT) AS paid FROM (SELECT {PLAIN} AS paid FROM t))",
+            1247,
+        ),
+        (f"CREATE TABLE c AS SELECT {PLAIN} AS paid FROM t; SELECT sum(CAST(paid AS INT)) FROM c", 2266),
+        (
+            f"CREATE TABLE c AS SELECT CAST(p AS INT) AS p FROM (SELECT {PLAIN} AS p FROM t); "
+            "SELECT max(p) FROM c",
+            1247,
+        ),
+        (
+            "WITH a AS (SELECT substr(paid, 2) AS paid FROM t), "
+            "b AS (SELECT replace(paid, ',', '') AS paid FROM a) SELECT sum(CAST(paid AS INT)) FROM b",
+            2266,
+        ),
+        (
+            "WITH a AS (SELECT substr(paid, 2) AS p FROM t), b AS (SELECT replace(p, ',', '') AS q FROM a) "
+            "SELECT sum(CAST(q AS INT)) FROM b",
+            2266,
+        ),
+    ],
+)
+def test_a_whole_repair_and_other_edits_run(first, language, sql, answer):
+    assert first(sql, language) == answer
