@@ -1,5 +1,6 @@
 #include "common/io.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -43,6 +44,17 @@ int io_read_file(int dir_fd, const char *path, struct buf *out)
     if (r != -EAGAIN || fd < 0)
         return r;
     return fcntl(fd, F_SETFL, 0) < 0 ? negative_errno() : io_read_to_end(fd, out);
+}
+
+size_t io_read_tail(int fd, char *tail, size_t size)
+{
+    off_t start = lseek(fd, 0, SEEK_END) - (off_t)(size - 1);
+    ssize_t got = pread(fd, tail, size - 1, start > 0 ? start : 0);
+    size_t len = got > 0 ? (size_t)got : 0;
+    while (len > 0 && isspace((unsigned char)tail[len - 1]))
+        len--;
+    tail[len] = '\0';
+    return len;
 }
 
 int io_write_setting(int dir_fd, const char *path, const char *format, ...)

@@ -15,6 +15,10 @@ MUST_CHECK int io_write_all(int fd, const void *data, size_t len);
 MUST_CHECK int io_read_to_end(int fd, struct buf *out);
 MUST_CHECK int io_read_file(int dir_fd, const char *path, struct buf *out);
 
+/* Puts the end of a log in `tail`, with a NUL and without the white space before that. Gives its length,
+ * which is 0 if it can't be read. */
+size_t io_read_tail(int fd, char *tail, size_t size);
+
 /* Writes one value to a file that exists, such as those of /proc and of cgroups. */
 MUST_CHECK PRINTF_LIKE(3) int io_write_setting(int dir_fd, const char *path, const char *format, ...);
 

@@ -10,7 +10,6 @@
 #include "evaluator/mount_api.h"
 #include "evaluator/namespaces.h"
 
-#include <ctype.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -114,15 +113,12 @@ static _Noreturn void become_template(const struct handover *handover, char *con
 
 static _Noreturn void pass_on_last_words(int log_fd, int to_gateway_fd)
 {
-    char frame[FRAME_HEADER_BYTES + LOG_TAIL_BYTES], *tail = frame + FRAME_HEADER_BYTES;
-    off_t size = lseek(log_fd, 0, SEEK_END);
-    ssize_t len = pread(log_fd, tail, LOG_TAIL_BYTES, size > LOG_TAIL_BYTES ? size - LOG_TAIL_BYTES : 0);
-    while (len > 0 && isspace((unsigned char)tail[len - 1]))
-        len--;
-    if (len <= 0)
+    char frame[FRAME_HEADER_BYTES + LOG_TAIL_BYTES + 1];
+    size_t len = io_read_tail(log_fd, frame + FRAME_HEADER_BYTES, LOG_TAIL_BYTES + 1);
+    if (len == 0)
         _exit(1);
-    frame_write_header(frame, EVALUATOR_FAILED, (size_t)len);
-    _exit(io_write_all(to_gateway_fd, frame, FRAME_HEADER_BYTES + (size_t)len) < 0 ? 2 : 1);
+    frame_write_header(frame, EVALUATOR_FAILED, len);
+    _exit(io_write_all(to_gateway_fd, frame, FRAME_HEADER_BYTES + len) < 0 ? 2 : 1);
 }
 
 int nest_start_template(const struct handover *handover, char *const *argv, struct nest *out)

@@ -6,7 +6,6 @@
 #include "gateway/backends/native/choice.h"
 #include "gateway/base/wait.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -132,16 +131,14 @@ static int receive_hello(struct template *template)
 
 static int explain_failure(const struct template *template, int error, struct problem *problem)
 {
-    char tail[LOG_TAIL_BYTES + 1] = "";
-    off_t size = lseek(template->log_fd, 0, SEEK_END);
-    ssize_t len =
-        pread(template->log_fd, tail, LOG_TAIL_BYTES, size > LOG_TAIL_BYTES ? size - LOG_TAIL_BYTES : 0);
-    while (len > 0 && (isspace((unsigned char)tail[len - 1]) || tail[len - 1] == '.'))
+    char tail[LOG_TAIL_BYTES + 1];
+    size_t len = io_read_tail(template->log_fd, tail, sizeof tail);
+    while (len > 0 && tail[len - 1] == '.')
         tail[--len] = '\0';
     problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "The evaluator's template didn't start: %s.",
                 len > 0 ? tail : strerror(-error));
     /* A launcher that the kernel kills for its memory says nothing. */
-    if (template->private_root && (strstr(tail, strerror(ENOSPC)) || len <= 0))
+    if (template->private_root && (strstr(tail, strerror(ENOSPC)) || len == 0))
         problem_hint(
             problem,
             "With a confidential source, the interpreter, its libraries and read_only_paths are "

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -23,6 +24,21 @@ TEST(a_file_is_made_once_and_read_within_a_limit)
     assert_string_equal(buf_text(&roomy), "first");
     assert_int_equal(io_read_file(AT_FDCWD, "a/b/c", &tight), -EMSGSIZE);
     assert_true(unlink("a/b/c") == 0 && rmdir("a/b") == 0 && rmdir("a") == 0 && rmdir(folder) == 0);
+}
+
+TEST(a_tail_is_the_end_without_its_white_space)
+{
+    char tail[8];
+    AUTO_CLOSE int fd = memfd_create("log", 0);
+    assert_int_equal(io_read_tail(fd, tail, sizeof tail), 0);
+    assert_int_equal(io_write_all(fd, "one\n", 4), 0);
+    assert_int_equal(io_read_tail(fd, tail, sizeof tail), 3);
+    assert_string_equal(tail, "one");
+    assert_int_equal(io_write_all(fd, "the end \n", 9), 0);
+    assert_int_equal(io_read_tail(fd, tail, sizeof tail), 5);
+    assert_string_equal(tail, "e end");
+    assert_int_equal(io_read_tail(-1, tail, sizeof tail), 0);
+    assert_string_equal(tail, "");
 }
 
 TEST(descriptors_arrive_with_a_whole_message_or_not_at_all)
@@ -70,6 +86,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_is_made_once_and_read_within_a_limit),
+        cmocka_unit_test(a_tail_is_the_end_without_its_white_space),
         cmocka_unit_test(descriptors_arrive_with_a_whole_message_or_not_at_all),
         cmocka_unit_test(only_the_kept_descriptors_stay_open),
     };
