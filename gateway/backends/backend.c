@@ -116,12 +116,13 @@ static int start_pools(struct backend *backend, const struct policy *policy, enu
     struct evaluator_shape shape =
         shape_of(&policy->limits, &policy->max_limits, policy->evaluator.separation);
     shape.is_pooled = use != BACKEND_FOR_ONE_RUN && policy->evaluator.pool > 0;
-    for (; shape.template <backend->pool_count; shape.template ++) {
-        struct evaluator_pool *pool = &backend->pools[shape.template];
+    for (enum template_kind kind = TEMPLATE_USUAL; kind < backend->pool_count; kind++) {
+        struct evaluator_pool *pool = &backend->pools[kind];
+        shape.template = kind;
         *pool = empty_pool(backend, &shape);
         pool->size = size;
         pool->most_ready = size + policy->limits.concurrency;
-        pool->is_wanted = pool->is_essential = shape.template == TEMPLATE_USUAL;
+        pool->is_wanted = pool->is_essential = kind == TEMPLATE_USUAL;
     }
     if (evaluator_pool_prime(&backend->pools[TEMPLATE_USUAL], problem) < 0) {
         if (!may_start_failing)
@@ -199,25 +200,35 @@ static struct evaluator_pool *find_side_pool(struct backend *backend, const stru
     return NULL;
 }
 
+/* With `adding` held. */
+static struct evaluator_pool *add_side_pool(struct backend *backend, struct evaluator_shape shape)
+{
+    if (backend->side_pool_count == MOST_SIDE_POOLS)
+        return NULL;
+    struct evaluator_pool *pool = &backend->side_pools[backend->side_pool_count];
+    struct problem problem;
+    shape.is_pooled = true;
+    *pool = empty_pool(backend, &shape);
+    pool->most_ready = SIDE_POOL_READY;
+    if (evaluator_pool_start(pool, &problem) < 0) {
+        evaluator_pool_stop(pool);
+        return NULL;
+    }
+    backend->side_pool_count++;
+    return pool;
+}
+
 /* NULL if no evaluator would come back to it, or there is no room for another. */
 static struct evaluator_pool *side_pool_for(struct backend *backend, struct evaluator_shape shape)
 {
     if (!backend->driver->can_renew || backend->pools[TEMPLATE_USUAL].size == 0)
         return NULL;
     pthread_mutex_lock(&backend->adding);
-    if (!find_side_pool(backend, &shape) && backend->side_pool_count < MOST_SIDE_POOLS) {
-        struct evaluator_pool *pool = &backend->side_pools[backend->side_pool_count];
-        struct problem problem;
-        shape.is_pooled = true;
-        *pool = empty_pool(backend, &shape);
-        pool->most_ready = SIDE_POOL_READY;
-        if (evaluator_pool_start(pool, &problem) == 0)
-            backend->side_pool_count++;
-        else
-            evaluator_pool_stop(pool);
-    }
+    struct evaluator_pool *pool = find_side_pool(backend, &shape);
+    if (!pool)
+        pool = add_side_pool(backend, shape);
     pthread_mutex_unlock(&backend->adding);
-    return find_side_pool(backend, &shape);
+    return pool;
 }
 
 int backend_take(struct backend *backend, const struct key *key, const struct job_outline *job,

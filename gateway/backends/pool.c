@@ -1,4 +1,5 @@
-#include "gateway/backends/pool.h"
+/* Fills the pool, and hands its evaluators out. */
+#include "gateway/backends/pool_parts.h"
 
 #include "common/clock.h"
 #include "gateway/base/log.h"
@@ -7,8 +8,6 @@ enum {
     /* A run that has lasted this long is no longer waited for. */
     SHORT_RUN_MS = 200,
     LONGEST_WAIT_MS = 1000,
-    /* A run can make its own teardown slow, which must not hold up the containers behind it. */
-    RENEWAL_TURN_MS = 3,
     /* After a longer wait than this, the pool starts one more container. */
     BEARABLE_WAIT_MS = 30,
     /* How long the containers beyond the pool's size stay, once nobody needs them. */
@@ -72,7 +71,7 @@ static bool take_stock(struct evaluator_pool *pool)
 }
 
 /* One that only proved that the backend works is kept for the next run, if there is no other. */
-static void keep(struct evaluator_pool *pool, struct evaluator *evaluator)
+void pool_keep(struct evaluator_pool *pool, struct evaluator *evaluator)
 {
     pthread_mutex_lock(&pool->lock);
     bool has_room = pool->ready.count < (evaluator->is_renewable ? pool->most_ready : pool->size) ||
@@ -92,46 +91,6 @@ static void keep(struct evaluator_pool *pool, struct evaluator *evaluator)
         reaper_add(pool->reaper, evaluator);
 }
 
-void evaluator_pool_write_off(struct evaluator_pool *pool, const struct evaluator *evaluator)
-{
-    if (!evaluator->is_expected_back)
-        return;
-    pthread_mutex_lock(&pool->lock);
-    pool->expected_back--;
-    pthread_cond_broadcast(&pool->has_ready);
-    pthread_mutex_unlock(&pool->lock);
-}
-
-static void give_up(struct evaluator_pool *pool, struct evaluator *evaluator)
-{
-    evaluator_pool_write_off(pool, evaluator);
-    if (!evaluator->has_finished)
-        pool->driver->kill(evaluator);
-    reaper_add(pool->reaper, evaluator);
-    worker_wake_soon(&pool->filler);
-}
-
-static bool take_one_back(void *argument)
-{
-    struct evaluator_pool *pool = argument;
-    pthread_mutex_lock(&pool->lock);
-    struct evaluator *evaluator = queue_pop(&pool->renewing);
-    pthread_mutex_unlock(&pool->lock);
-    if (!evaluator)
-        return false;
-    int r = evaluator_await_renewal(evaluator, clock_deadline_ns(RENEWAL_TURN_MS));
-    if (r == -EAGAIN) {
-        pthread_mutex_lock(&pool->lock);
-        queue_push(&pool->renewing, evaluator);
-        pthread_mutex_unlock(&pool->lock);
-    } else if (r < 0) {
-        give_up(pool, evaluator);
-    } else {
-        keep(pool, evaluator);
-    }
-    return true;
-}
-
 static bool add_one(void *argument)
 {
     struct evaluator_pool *pool = argument;
@@ -145,7 +104,7 @@ static bool add_one(void *argument)
         pool->is_wanted = pool->is_essential;
         return false;
     }
-    keep(pool, evaluator);
+    pool_keep(pool, evaluator);
     return true;
 }
 
@@ -155,13 +114,13 @@ int evaluator_pool_prime(struct evaluator_pool *pool, struct problem *problem)
     int r = make(pool, &evaluator, problem);
     pool->is_failing = r < 0;
     if (r == 0)
-        keep(pool, evaluator);
+        pool_keep(pool, evaluator);
     return r;
 }
 
 int evaluator_pool_start(struct evaluator_pool *pool, struct problem *problem)
 {
-    if (pool->driver->can_renew && worker_start(&pool->renewer, take_one_back, pool, problem) < 0)
+    if (pool->driver->can_renew && worker_start(&pool->renewer, pool_take_one_back, pool, problem) < 0)
         return PROBLEM;
     return worker_start(&pool->filler, add_one, pool, problem);
 }
@@ -195,21 +154,13 @@ static void await_one(struct evaluator_pool *pool, size_t to_leave)
     pool->needs_another |= can_spare_one(pool, to_leave) && !is_recent(began_ns, BEARABLE_WAIT_MS);
 }
 
-/* With the lock held. */
-static void expect_back(struct evaluator_pool *pool, struct evaluator *evaluator)
-{
-    pool->expected_back += !evaluator->is_expected_back;
-    pool->lent_ns = clock_now_ns();
-    evaluator->is_expected_back = true;
-}
-
 static struct evaluator *take_ready(struct evaluator_pool *pool, size_t to_leave, bool is_for_one_run)
 {
     pthread_mutex_lock(&pool->lock);
     await_one(pool, to_leave);
     struct evaluator *evaluator = can_spare_one(pool, to_leave) ? queue_pop(&pool->ready) : NULL;
     if (evaluator && evaluator->is_renewable && is_for_one_run)
-        expect_back(pool, evaluator);
+        pool_expect_back(pool, evaluator);
     if (pool->ready.count < pool->size || pool->ready.count == 0)
         pool->ran_low_ns = clock_now_ns();
     bool is_low = !evaluator || pool->ready.count * 2 < pool->size || pool->needs_another;
@@ -226,24 +177,11 @@ int evaluator_pool_take(struct evaluator_pool *pool, size_t to_leave, bool is_fo
     to_leave = to_leave < pool->size / 2 ? to_leave : pool->size / 2;
     struct evaluator *evaluator;
     while ((evaluator = take_ready(pool, to_leave, is_for_one_run)) && is_spoilt(pool, evaluator))
-        give_up(pool, evaluator);
+        pool_give_up(pool, evaluator);
     if (!evaluator)
         return make_and_report(pool, out, problem);
     *out = evaluator;
     return 0;
-}
-
-void evaluator_pool_discard(struct evaluator_pool *pool, struct evaluator *evaluator)
-{
-    if (!evaluator->is_renewable || !evaluator->has_finished || evaluator_begin_renewal(evaluator) < 0) {
-        give_up(pool, evaluator);
-        return;
-    }
-    pthread_mutex_lock(&pool->lock);
-    expect_back(pool, evaluator);
-    queue_push(&pool->renewing, evaluator);
-    pthread_mutex_unlock(&pool->lock);
-    worker_wake_now(&pool->renewer);
 }
 
 bool evaluator_pool_ask_for(struct evaluator_pool *pool)

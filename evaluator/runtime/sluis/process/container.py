@@ -17,11 +17,12 @@ _LANDLOCK_CREATE_RULESET, _ASK_VERSION = 444, 1
 def main() -> NoReturn:
     options = template.parse_arguments(sys.argv[1:])
     info = json.loads(template.describe(template.prepare(options), packages.installed()))
-    info |= {"interpreter_bytes": _own_memory_bytes(), "landlock": _kernel_has_landlock()}
+    copied_bytes = pages.MOST_COPIED_BYTES if options.nest else 0
+    info |= {"interpreter_bytes": _own_memory_bytes() + copied_bytes, "landlock": _kernel_has_landlock()}
+    greeting = json.dumps(info).encode()
     if options.nest:
-        info["interpreter_bytes"] += pages.MOST_COPIED_BYTES
-        template.serve(options, hello=b"{}", greeting=json.dumps(info).encode())
-    Job(Channel(layout.CHANNEL_FD)).serve(greeting=json.dumps(info).encode())
+        template.serve(options, hello=b"{}", greeting=greeting)
+    Job(Channel(layout.CHANNEL_FD)).serve(greeting=greeting)
 
 
 def _kernel_has_landlock() -> bool:
