@@ -132,15 +132,23 @@ static bool has_write(const struct batch *batch)
     return false;
 }
 
+struct fetch_bounds batch_bounds(const struct batch *batch, const struct batch_order *order,
+                                 struct fetch_allowance *allowance)
+{
+    return (struct fetch_bounds){.deadline_ns = clock_deadline_ns(order->timeout_ms),
+                                 .timeout_ms = order->timeout_ms,
+                                 .cancel_fd = order->cancel_fd,
+                                 .allowance = allowance,
+                                 .party = key_party(batch->key),
+                                 .caller = batch->key};
+}
+
 int batch_fetch(struct batch *batch, const struct broker *broker, const struct batch_order *order,
                 struct problem *problem)
 {
     struct journal *journal = batch->journal = broker->journal;
-    struct fetch_bounds bounds = {clock_deadline_ns(order->timeout_ms), order->timeout_ms,
-                                  .cancel_fd = order->cancel_fd, .party = key_party(batch->key)};
     struct fetch_allowance allowance = allowance_of(&batch->key->limits);
-    bounds.allowance = &allowance;
-    bounds.caller = batch->key;
+    struct fetch_bounds bounds = batch_bounds(batch, order, &allowance);
     if (broker_check_caller(broker, batch->key, problem) < 0)
         return PROBLEM;
     for (struct batch_input *input = batch->inputs; input < batch->inputs + batch->count; input++)

@@ -13,6 +13,10 @@ static inline bool batch_input_is_results_only(const struct batch_input *input)
     return input->source && input->source->release;
 }
 
+/* What all of the batch's fetches share. The deadline counts from now. */
+struct fetch_bounds batch_bounds(const struct batch *batch, const struct batch_order *order,
+                                 struct fetch_allowance *allowance);
+
 /* Notes the decision, and names the input in the problem. */
 int batch_refuse(struct batch_input *input, struct problem *problem);
 

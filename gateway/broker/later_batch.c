@@ -1,6 +1,5 @@
 #include "gateway/broker/later_batch.h"
 
-#include "common/clock.h"
 #include "gateway/broker/batch_fetch.h"
 #include "gateway/broker/flow.h"
 #include "gateway/broker/open_source.h"
@@ -101,12 +100,8 @@ static int take_steps(struct batch *batch, const struct broker *broker, const st
     const struct batch_order *order = &later->order;
     struct journal *journal = batch->journal = broker->journal;
     struct fetch_allowance allowance = allowance_of(&batch->key->limits);
-    struct fetch_bounds bounds = {clock_deadline_ns(order->timeout_ms) - later->spent_ns,
-                                  order->timeout_ms,
-                                  .cancel_fd = order->cancel_fd,
-                                  .allowance = &allowance,
-                                  .party = key_party(batch->key),
-                                  .caller = batch->key};
+    struct fetch_bounds bounds = batch_bounds(batch, order, &allowance);
+    bounds.deadline_ns -= later->spent_ns;
     for (size_t i = 0; i < batch->count; i++)
         if (!batch->inputs[i].has_failed &&
             approve(batch, &batch->inputs[i], broker, later->may_fetch, problem) < 0)

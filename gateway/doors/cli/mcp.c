@@ -36,14 +36,14 @@ static int policy_for_database(const char *path, struct policy **out, struct pro
 
 static int load_policy(const struct cli_options *options, struct policy **out, struct problem *problem)
 {
-    if (options->policy && options->sqlite) {
+    if (!options->sqlite)
+        return cli_load_policy(options, out, problem);
+    if (options->policy) {
         problem_invalid(problem, "Give --policy or --sqlite, not both.");
         return problem_hint(problem, "A policy can list the database among its sources.");
     }
-    if (options->policy)
-        return policy_load(options->policy, source_types, POLICY_SKIP_KEY_SECRETS, out, problem);
-    return options->sqlite ? policy_for_database(options->sqlite, out, problem)
-                           : policy_built_in(out, problem);
+    int r = policy_for_database(options->sqlite, out, problem);
+    return r == 0 ? interpreter_override(*out, options->python, problem) : r;
 }
 
 /* Desktop clients start their servers in the root folder, or in one that isn't the user's. */
@@ -92,8 +92,6 @@ int command_mcp(const struct cli_options *options)
     struct policy *policy = NULL;
     struct problem problem;
     int r = load_policy(options, &policy, &problem);
-    if (r == 0)
-        r = interpreter_override(policy, options->python, &problem);
     if (r == 0)
         r = serve_under(policy, options, &problem);
     policy_free(policy);
