@@ -4,7 +4,7 @@ file(GLOB support CONFIGURE_DEPENDS support/*.c)
 if(NOT SLUIS_FUZZ)
   # Never built. It gives clang-tidy the compile commands.
   add_library(sluis_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${targets} ${support})
-  target_link_libraries(sluis_fuzz_sources PRIVATE PkgConfig::CJSON PkgConfig::CURL)
+  target_link_libraries(sluis_fuzz_sources PRIVATE PkgConfig::CJSON PkgConfig::CURL PkgConfig::PQ)
   return()
 endif()
 if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang")
@@ -21,7 +21,8 @@ add_link_options(-fsanitize=address,undefined,fuzzer -Wl,--as-needed,--wrap=io_r
 set(gateway ${PROJECT_SOURCE_DIR}/gateway)
 file(GLOB parsers CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/common/*.c ${gateway}/base/*.c ${gateway}/policy/*.c ${gateway}/run/*.c
-  ${gateway}/openapi/*.c ${gateway}/sources/*/type.c ${gateway}/sources/*/settings*.c)
+  ${gateway}/openapi/*.c ${gateway}/sources/*/type.c ${gateway}/sources/*/settings*.c
+  ${PROJECT_SOURCE_DIR}/evaluator/cells/*.c)
 list(FILTER parsers EXCLUDE REGEX
   "/(landlock|privileges|usage|child|run/(bundle.*|fetche.*|inputs|receipt|record|slots))\\.c$")
 foreach(name
@@ -38,6 +39,8 @@ foreach(name
     sources/http/address sources/http/attribute_filter sources/http/overlap sources/http/route sources/http/url_pattern
     libpq/compare libpq/url sources/sql_overlap sources/sql_reads sources/sql_rules sources/state_files
     sources/postgres/node_tree sources/postgres/request sources/postgres/scanner sources/sql_source
+    sources/postgres/cells sources/postgres/connection sources/postgres/instants sources/postgres/portal
+    sources/postgres/rows sources/postgres/wire sources/table/table_writer
     sources/mysql/database sources/mysql/lexer sources/mysql/offered sources/mysql/url
     sources/mcp/arguments sources/mcp/json_schema sources/mcp/message_stream sources/mcp/overlap
     sources/mcp/param_headers sources/mcp/pin sources/mcp/reply sources/mcp/result
@@ -65,3 +68,10 @@ foreach(source ${targets})
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   add_test(NAME ${program} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:${program}>)
 endforeach()
+
+# The row reader gets its server from the target, and so needs neither a socket nor a PGconn.
+pkg_check_modules(SSL REQUIRED IMPORTED_TARGET libssl)
+target_link_libraries(fuzz_postgres_rows PRIVATE PkgConfig::SSL)
+target_link_options(fuzz_postgres_rows PRIVATE
+  -Wl,--wrap=pg_query,--wrap=pg_read_from_server,--wrap=pg_storage_of
+  -Wl,--wrap=staged_input_write,--wrap=wait_send_all)
