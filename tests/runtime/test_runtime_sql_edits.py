@@ -29,7 +29,6 @@ def first(query):
         f"SELECT max({PLAIN}) FROM t",
         f"SELECT what FROM t ORDER BY {PLAIN} DESC",
         f"SELECT what FROM t WHERE {PLAIN} > '1000'",
-        f"SELECT what FROM t WHERE {PLAIN} > 1000",
         f"SELECT what, {PLAIN} FROM t ORDER BY 2",
         f"SELECT {PLAIN} AS p FROM t ORDER BY 1",
         f"SELECT {PLAIN} AS p FROM t ORDER BY p",
@@ -43,31 +42,45 @@ def first(query):
         "SELECT max(replace(substr(p, 2), ',', '')) FROM (SELECT paid AS p FROM t)",
         f"CREATE TABLE c AS SELECT {PLAIN} AS paid FROM t; SELECT max(paid) FROM c",
         f"CREATE VIEW c AS SELECT * FROM (SELECT {PLAIN} AS p FROM t); SELECT max(p) FROM c",
+        f"SELECT p FROM (SELECT {PLAIN} AS p FROM t) ORDER BY p",
+        f"SELECT * FROM (SELECT {PLAIN} AS p FROM t) ORDER BY p",
+        f"SELECT {PLAIN} AS p FROM t UNION ALL SELECT '1' ORDER BY p",
+        f"WITH c (p) AS (SELECT {PLAIN} FROM t) SELECT max(p) FROM c",
+        "SELECT max(replace(substr(CAST(paid AS TEXT), 2), ',', '')) FROM t",
+        f"CREATE TABLE c (p TEXT); INSERT INTO c SELECT {PLAIN} FROM t; DROP TABLE t; SELECT max(p) FROM c",
+        f"ALTER TABLE t ADD COLUMN p TEXT; UPDATE t SET p = {PLAIN}; SELECT max(p) FROM t",
+        f"UPDATE t SET what = 'large' WHERE {PLAIN} > '1000'",
+        f"CREATE TABLE c AS SELECT what FROM t ORDER BY {PLAIN} LIMIT 1",
     ],
 )
 def test_a_repair_that_is_still_text_is_not_sorted(first, language, sql):
-    with pytest.raises(
-        RunError, match="'paid' of the input 't' is still text, and holds numbers as"
-    ) as failure:
+    with pytest.raises(RunError, match="'paid' of the input 't' is still text, such as '999'") as failure:
         first(sql, language)
-    assert "CAST the result" in failure.value.hint
+    assert "CAST it AS DOUBLE" in failure.value.hint
 
 
 @LANGUAGES
 @pytest.mark.parametrize(
     ("sql", "cause"),
     [
-        ("sum(CAST(replace(paid, '$', '') AS DOUBLE)) FROM t", "such as '€1,247'"),
-        ("sum(CAST(trim(paid, '$€') AS DOUBLE)) FROM t", "such as '1,247'"),
-        ("sum(CAST(p AS DOUBLE)) FROM (SELECT substr(paid, 2) AS p FROM t)", "such as '1,247'"),
-        ("max(replace(day, '/', '-')) FROM t", "dates that don't start with their year"),
+        ("sum({cast}(replace(paid, '$', '') AS DOUBLE)) FROM t", "such as '€1,247'"),
+        ("sum({cast}(trim(paid, '$€') AS DOUBLE)) FROM t WHERE paid LIKE '€%'", "such as '1,247'"),
+        (
+            "sum(CASE WHEN zip <> '' THEN {cast}(p AS DOUBLE) END) "
+            "FROM (SELECT zip, substr(paid, 2) AS p FROM t)",
+            "such as '1,247'",
+        ),
+        ("max(replace(day, '/', '-')) FROM t", "such as '31-12-2025'"),
+        ("substr(day, 4) AS month FROM t GROUP BY 1 ORDER BY 1", "such as '../202.'"),
+        ("count(*) FROM t WHERE substr(day, 1, 4) = '2026'", "such as '31/1'. Matching it"),
+        ("count(*) FROM t JOIN t u ON substr(t.day, 1, 10) = u.what", "Matching it"),
         ("max(upper(paid)) FROM t", "mixes the currencies"),
         ("max(ltrim(paid)) FROM t", "mixes the currencies"),
     ],
 )
 def test_a_repair_that_leaves_something_fails(first, language, sql, cause):
     with pytest.raises(RunError, match=cause):
-        first(f"SELECT {sql}", language)
+        first("SELECT " + sql.format(cast="TRY_CAST" if language == "duckdb" else "CAST"), language)
 
 
 @pytest.mark.parametrize(
@@ -86,16 +99,21 @@ def test_a_repair_that_leaves_something_fails(first, language, sql, cause):
             f"avg(nullif({PUPILS}, '..')) FROM t",
             1113.5,
         ),
-        (f"{PLAIN} AS p FROM t WHERE p > 1000", "as text", f"{PLAIN} AS p FROM t WHERE p + 0 > 1000", "1247"),
+        (
+            f"{PLAIN} AS p FROM t WHERE p > 1000",
+            "still text",
+            f"{PLAIN} AS p FROM t WHERE p + 0 > 1000",
+            "1247",
+        ),
         (
             "count(*) FROM t WHERE substr(day, 7) = 2026",
-            "as text",
+            "still text",
             "count(*) FROM t WHERE substr(day, 7) = '2026'",
             2,
         ),
         (
             "count(*) FROM t WHERE substr(zip, 1, 2) IN (10, 11)",
-            "holds codes",
+            "still text",
             "count(*) FROM t WHERE CAST(substr(zip, 1, 2) AS INT) IN (10, 11)",
             2,
         ),
@@ -115,6 +133,27 @@ def test_duckdb_compares_an_edit_with_a_number_as_one(first):
         first(f"SELECT max({iso}) FROM t WHERE CAST({iso} AS DATE) > '2026-01-01'", "duckdb") == "2026-02-02"
     )
     assert first(f"SELECT avg(TRY_CAST({PUPILS} AS INT)) FROM t", "duckdb") == 1113.5
+    assert first(f"SELECT max({PLAIN}::INT) FROM t WHERE 50 < {PLAIN}::INT", "duckdb") == 1247
+    assert first("SELECT paid FROM t WHERE TRY_CAST(substr(paid, 2) AS INT) IS NULL", "duckdb") == "€1,247"
+
+
+def test_a_statement_changes_its_table_once(first):
+    insert = f"INSERT INTO c SELECT CAST({PLAIN} AS INT) FROM t"
+    update = f"UPDATE c SET n = n + CAST({PLAIN} AS INT) FROM t WHERE what = 'a-11'"
+    script = (
+        f"CREATE TABLE c (n INT); {insert}; WITH w AS (SELECT 1) {insert}; {update}; SELECT sum(n) FROM c"
+    )
+    assert first(script) == 2 * 2266 + 6 * 20
+
+
+@LANGUAGES
+def test_the_last_of_many_rows_is_seen(query, language):
+    file = ("csv", "v\n" + "10%\n" * 45000 + "9%\n")
+    with pytest.raises(RunError, match="still text"):
+        query("SELECT max(replace(v, '%', '')) FROM t", language, t=file)
+    assert query("SELECT max(replace(v, '%', '')) AS v FROM t WHERE v <> '9%'", language, t=file) == [
+        {"v": "10"}
+    ]
 
 
 @LANGUAGES
@@ -131,6 +170,10 @@ def test_duckdb_compares_an_edit_with_a_number_as_one(first):
         ("SELECT substr(paid, 1, 1) AS sign, count(*) FROM t GROUP BY 1 ORDER BY 1", "$"),
         ("SELECT substr(day, 7) AS year FROM t GROUP BY year ORDER BY year DESC", "2026"),
         ("SELECT count(*) FROM t WHERE substr(day, 7) || substr(day, 4, 2) > '202601'", 1),
+        ("SELECT sum(CAST(replace(paid, '$', '') AS INT)) FROM t WHERE what <> 'a-10'", 1019),
+        (f"SELECT what FROM t ORDER BY length({PLAIN}) DESC, {PLAIN} DESC", "a-10"),
+        (f"SELECT CAST(p AS INT) p FROM (SELECT {PLAIN} AS p FROM t) ORDER BY p", 20),
+        ("SELECT count(*) FROM t WHERE substr(day, 4) = '01/2026'", 1),
         ("SELECT max(substr(zip, 1, 2)) FROM t", "10"),
         ("SELECT max(substr(what, 3)) FROM t", "9"),
         (f"SELECT {PLAIN}, what FROM t ORDER BY 2", "1247"),

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from sluis.base.failures import DuckDBError, NotInstalledError
@@ -10,7 +9,7 @@ from sluis.base.names import distinct_to_sql, quoted
 from sluis.bundle import inputs
 from sluis.formats import readers
 from sluis.frames import arrow_tables
-from sluis.languages import duckdb_queries, duckdb_text, duckdb_views, sql_doubts, sql_script
+from sluis.languages import duckdb_queries, duckdb_text, duckdb_views, sql_doubts, sql_probe, sql_script
 from sluis.languages.sql_guard import Guard, Refusal
 from sluis.languages.sql_renames import Output
 from sluis.output import results
@@ -38,7 +37,7 @@ class _Script:
         self._duckdb, self._db, self._sql = duckdb, db, sql
         self._waiting = dict(zip(distinct_to_sql(inputs), inputs.values(), strict=True))
         self._words = {token.text for token in sql_script.tokens(sql) if token.kind in ("word", "quoted")}
-        self._guard = Guard(casts_are_checked=True, describe=self._outputs, fetch=self._batches)
+        self._guard = Guard(casts_are_checked=True, describe=self._outputs, probe=self._probe)
         self._disguise = duckdb_text.Disguise()
         self._start = 0
         self._may_use = duckdb_queries.written_out(sql).may_use
@@ -53,7 +52,7 @@ class _Script:
                 self._start = max(self._sql.find(statement.query, self._start), self._start)
                 rows = self._execute(statement, statement is statements[-1])
         except self._duckdb.Error as error:
-            message, _, place = str(error).partition("\n\nLINE ")
+            message, _, place = self._disguise.show(str(error)).partition("\n\nLINE ")
             raise DuckDBError(message, self._describe(), self._line_of(message, place)) from None
         return list(map(self._disguise.show, rows))
 
@@ -83,10 +82,25 @@ class _Script:
             for name, kind in zip(relation.columns, relation.types, strict=True)
         ]
 
-    def _batches(self, query: str) -> Iterator[list[Any]]:
-        with contextlib.suppress(self._duckdb.Error):
-            for batch in self._db.sql(query).to_arrow_reader(sql_script.BATCH_ROWS):
-                yield batch.column(0).to_pylist()
+    def _probe(self, query: str, listen: sql_probe.Listener) -> None:
+        def hear(numbers: Any, texts: Any) -> Any:
+            listen(numbers[0].as_py(), texts.to_pylist())
+            return numbers
+
+        tap, ear = sql_probe.TAP, f"{sql_probe.TAP}_text"
+        # A function in Python has fixed types, and a macro takes any.
+        text = "CASE WHEN typeof(value) = 'VARCHAR' THEN value::VARCHAR END"
+        with contextlib.suppress(self._duckdb.Error), contextlib.ExitStack() as undo:
+            self._db.create_function(
+                ear, hear, ["INTEGER", "VARCHAR"], "INTEGER", type="arrow", null_handling="special"
+            )
+            undo.callback(self._db.remove_function, ear)
+            self._db.sql(
+                f"CREATE TEMP MACRO {tap}(n, value) AS CASE WHEN {ear}(n, {text}) = n THEN value END"
+            )
+            undo.callback(self._db.sql, f"DROP MACRO {tap}")
+            for _ in self._db.sql(query).to_arrow_reader(sql_probe.BATCH_CELLS):
+                pass
 
     def _load(self, name: str, is_needed: bool) -> None:
         # A view needs no copy, but can't be changed.

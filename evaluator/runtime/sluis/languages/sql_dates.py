@@ -24,11 +24,11 @@ def is_mismatched(statement: Statement, at: int, forms: Collection[str], forms_o
     return any(
         _differs(statement, other, operator, forms, forms_of)
         for first, last in statement.spans(at)
-        for operator, other in _operands(statement, first, last)
+        for operator, other in operands(statement, first, last)
     )
 
 
-def _operands(statement: Statement, first: int, last: int) -> list[tuple[str, int]]:
+def operands(statement: Statement, first: int, last: int) -> list[tuple[str, int]]:
     """Each operator that tests the expression, with the token that tells what its other side is."""
     text, found = statement.text, []
     if text(first - 1) in _EQUALITIES and text(first - 3) != "||":

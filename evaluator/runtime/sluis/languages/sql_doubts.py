@@ -14,7 +14,7 @@ from sluis.tables.table import TEXT, StoredColumn
 _COMPUTING = frozenset({ADD, ORDER, COMPARE})
 _DATE_TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "timestamptz": "TIMESTAMPTZ"}
 # As text, 44 BC sorts after 1 AD, and the year 10000 before 2000.
-_ODD_YEAR = re.compile(rb" BC|[0-9]{5}-")
+_ODD_YEAR = re.compile(rb" BC|(?:\A|\0)[0-9]{5}")
 
 TOO_WIDE = Doubt("has more digits than DuckDB's decimals hold", _COMPUTING)
 # As text, P10D sorts before P9D and adds up to 0.

@@ -1,156 +1,150 @@
-"""Finds where string functions edit a doubtful column, and judges the text that they give.
+"""Finds where a statement computes on what string functions make of a doubtful column.
 
 replace(n, ',', '') is still text, which sorts '999' after '1247' and which SQLite takes for greater than any
-number. And if it leaves a currency sign, SQLite casts that cell to 0.
+number. And if it leaves a currency sign, SQLite casts that cell to 0. Only the values that reach such a place
+can tell, so sql_probe.py looks at those. A place that is found needlessly thus costs time, and no answer.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
+from sluis.languages import sql_dates, sql_renames
+from sluis.languages.sql_renames import Item
 from sluis.languages.sql_statement import Span, Statement
-from sluis.tables.cell_types import COMPARE, ORDER, Doubt, Rules, Tally
-from sluis.tables.columns import packed_batch
+from sluis.tables.cell_types import ORDER
 
+# Being tested for equality with a text that has digits, or with a column that has no dates like 25/04/2026.
+MATCH = "match"
 _EDITING = {"replace", "substr", "substring", "trim", "ltrim", "rtrim", "left", "right", "translate"}
 _EDITING |= {"regexp_replace", "regexp_extract", "split_part"}
-# An edit may have these around it or among its arguments.
-_ENCLOSING = _EDITING | {"nullif", "coalesce", "ifnull", "lower", "upper"}
-_HARMLESS = _ENCLOSING | {"instr", "strpos", "length", "char", "chr"}
-_PATTERN_TESTS = {"like", "ilike", "glob", "regexp", "similar", "~"}
-_PLAIN = re.compile(r" *[-+]?[0-9]*\.?[0-9]+ *")
-# The engine takes no word for missing, and a point for the decimal mark.
-_AS_THE_ENGINE_READS = Rules(decimal=".", markers=frozenset())
-_HINT = (
-    "CAST the result AS DOUBLE before you sort or compare it. Before that, take every sign and thousands "
-    "mark out with replace(), and leave out the cells that are no numbers, as with nullif(column, '..')."
-)
+_AFTER_TERM = {",", "asc", "desc", "nulls", "limit", "offset", ")", ";", "'"}
 
-# The cells of a query's one column, some at a time. There are none if it fails.
-Fetcher = Callable[[str], Iterable[list[Any]]]
+Origin = TypeVar("Origin")
 
 
-class Edit(NamedTuple):
-    """A call whose result depends on one column alone."""
+class Place(NamedTuple):
+    """An expression that may be edited text, and one thing that is done with it."""
 
-    first: int
-    last: int
-    # The tokens that name the column.
-    mentions: list[int]
-
-
-class Verdict(NamedTuple):
-    doubt: Doubt | None
-    # Whether all that isn't a plain number has no digit, and so adds nothing to a sum.
-    adds_up: bool
+    value: Span
+    use: str
+    # For MATCH, the text. For a column of a result that has no alias, the name that it must keep.
+    literal: str = ""
+    name: str = ""
 
 
-def find(statement: Statement, names: Collection[str]) -> list[Edit]:
-    """Those of a query come before those of the queries that can read from it."""
-    found: dict[int, Edit] = {}
-    for call in (at for function in _EDITING for at in statement.calls(function)):
-        edit = None
-        while statement.text(call) in _ENCLOSING and (wider := _edit_at(statement, call, names)):
-            edit, call = wider, statement.parent(call) - 1
-        if edit:
-            found[edit.first] = edit
-    outermost = [
-        each
-        for each in found.values()
-        if not any(other.first < each.first < other.last for other in found.values())
-    ]
-    return sorted(outermost, key=lambda each: (statement.end(_query_of(statement, each.first)), each.first))
+class Edits(Generic[Origin]):
+    """For one script. A name that may stand for edited text goes on doing so in its later statements."""
+
+    def __init__(self, describe: sql_renames.Describer) -> None:
+        self._describe = describe
+        self._names: dict[str, Origin] = {}
+
+    def places(
+        self,
+        statement: Statement,
+        renames: Sequence[sql_renames.Rename],
+        origin_at: Callable[[int], Origin | None],
+        forms_of: sql_dates.FormsOf,
+    ) -> dict[Place, Origin]:
+        """`origin_at` gives the doubtful column that a token names."""
+        if not self._names and not any(map(statement.calls, _EDITING)):
+            return {}
+        values = self._values(statement, origin_at)
+        if not values:
+            return {}
+        selections = list(sql_renames.selections(statement, self._describe))
+        named = [(item.name, item) for _, items in selections for item in items]
+        named += [(rename.to.name.lower(), rename.item) for rename in renames]
+        # Until nothing is new, since an outer query comes before the one whose alias it passes on.
+        while new := {
+            name: origin
+            for name, item in named
+            if name not in self._names and (origin := self._origin_of(item, values))
+        }:
+            self._names |= new
+            values = self._values(statement, origin_at)
+        sorted_items, references = _sorted_items(statement, selections)
+        places = {place: values[place.value] for place in sorted_items if place.value in values}
+        for value, origin in values.items():
+            if value.start not in references:
+                places |= dict.fromkeys(_places_at(statement, value, forms_of), origin)
+        return places
+
+    def _origin_of(self, item: Item, values: dict[Span, Origin]) -> Origin | None:
+        if item.value:
+            return values.get(item.value)
+        return next((self._names[name] for _, name in item.origins if name in self._names), None)
+
+    def _values(self, statement: Statement, origin_at: Callable[[int], Origin | None]) -> dict[Span, Origin]:
+        """Each expression that may have edited text for its value."""
+        spans: list[tuple[Iterator[tuple[int, int]], Origin]] = []
+        seen: set[int] = set()
+        for at in filter(statement.is_column, range(len(statement.tokens))):
+            if origin := self._names.get(statement.tokens[at].text):
+                spans.append((statement.spans(at), origin))
+            calls = [call for call in _calls_around(statement, at, seen) if statement.text(call) in _EDITING]
+            if calls and (origin := origin or origin_at(at)):
+                seen.update(calls)
+                spans += [(statement.spans_around(call, statement.end(call + 1)), origin) for call in calls]
+        return {Span(first, last + 1): origin for around, origin in spans for first, last in around}
 
 
-def _edit_at(statement: Statement, call: int, names: Collection[str]) -> Edit | None:
-    inside = range(*statement.inside(call + 1))
-    calls = {statement.text(at) for at in inside if statement.text(at + 1) == "(" and statement.is_name(at)}
-    mentions = [at for at in inside if statement.is_column(at)]
-    columns = {statement.tokens[at].text for at in mentions}
-    is_alone = len(columns) == 1 and columns <= set(names) and calls <= _HARMLESS
-    return Edit(call, inside.stop, mentions) if is_alone and inside.stop < len(statement.tokens) else None
-
-
-def _query_of(statement: Statement, at: int) -> int:
-    """The bracket around the query that the token is part of, or -1."""
-    while not statement.clause(at) and statement.parent(at) >= 0:
-        at = statement.parent(at)
-    return statement.parent(at)
-
-
-def before_ordering(statement: Statement, edit: Edit) -> Span:
-    """The part of the edit's query in which a name means a table's column, and not that of its result."""
-    query = statement.inside(_query_of(statement, edit.first))
-    later = (at for at in statement.children(query) if at > edit.last and statement.text(at) == "order")
-    return Span(query.start, next(later, query.stop))
-
-
-def applied_to(statement: Statement, edit: Edit, value: str) -> str:
-    """The edit's SQL, with `value` for the column."""
-    parts, start = [], edit.first
-    for at in edit.mentions:
-        parts += [statement.source(Span(start, at - 2 * (statement.text(at - 1) == "."))), value]
-        start = at + 1
-    return " ".join([*parts, statement.source(Span(start, edit.last)), ")"])
-
-
-def uses(statement: Statement, edit: Edit) -> Iterator[tuple[str, bool]]:
-    """Each thing that is done with the edit's result, and whether that is only to add it up."""
-    for first, last in statement.spans_around(edit.first, edit.last):
-        if "||" in (statement.text(first - 1), statement.text(last + 1)):
-            return
-        call = statement.parent(first) - 1
-        if statement.text(call) == "cast" and statement.text(call - 1) == "(":
-            is_summed = (
-                statement.text(call - 2) in ("sum", "total")
-                and statement.text(statement.end(call + 1) + 1) == ")"
-            )
-        else:
-            is_summed = statement.text(call) in ("sum", "total") and (first, last) == (
-                call + 2,
-                statement.end(call + 1) - 1,
-            )
-        yield from ((use, is_summed) for use in statement.uses_of(first, last))
-        if statement.is_sorted_by_position(first, last):
-            yield ORDER, False
-
-
-def sorted_out(statement: Statement, edits: list[Edit], names: Collection[str]) -> Iterator[str]:
-    """The columns of which an edit may see only some cells, as when each currency has its own branch."""
-    for at, name in statement.mentions(names):
-        if statement.text(at + 1 + (statement.text(at + 1) == "not")) in _PATTERN_TESTS:
-            yield name
-    for edit in edits:
-        around = edit.first
-        while (
-            around >= 0
-            and statement.text(around) != "case"
-            and statement.text(around - 1) not in ("iif", "if")
+def _places_at(statement: Statement, value: Span, forms_of: sql_dates.FormsOf) -> Iterator[Place]:
+    first, last = value.start, value.stop - 1
+    if "||" in (statement.text(first - 1), statement.text(last + 1)) or _follows_its_length(statement, first):
+        return
+    yield from (Place(value, use) for use in statement.uses_of(first, last))
+    for operator, at in sql_dates.operands(statement, first, last):
+        other = statement.tokens[at]
+        if operator == "=" and other.kind == "text" and re.search("[0-9]", other.text):
+            yield Place(value, MATCH, literal=other.text[1:-1])
+        elif (
+            operator == "=" and statement.is_column(at) and (forms := forms_of(at)) is not None and not forms
         ):
-            around = statement.parent(around)
-        if around >= 0 or statement.text(edit.last + 1) in (*_PATTERN_TESTS, "=", "<>", "!=", "in", "not"):
-            yield statement.tokens[edit.mentions[0]].text
+            yield Place(value, MATCH)
 
 
-def judge(batches: Iterable[list[Any]], casts_are_checked: bool) -> Verdict:
-    """What the rules for a file's columns say of an edit's results."""
-    tally, numeral, word = Tally(_AS_THE_ENGINE_READS), None, None
-    for batch in batches:
-        cells = [cell for cell in batch if type(cell) is str]
-        if cells:
-            tally.add(packed_batch(cells), len(cells))
-        if numeral is None and not all(map(_PLAIN.fullmatch, tally.shapes)):
-            odd = [cell for cell in cells if not _PLAIN.fullmatch(cell)]
-            numeral = next((cell for cell in odd if re.search("[0-9]", cell)), None)
-            word = next(iter(odd), None) if word is None else word
-    if not tally.shapes:
-        return Verdict(None, True)
-    doubt = tally.kind(set(), False).doubt
-    if not doubt or doubt.is_surprising:
-        example = word if numeral is None else numeral
-        cause = "holds numbers as text" if example is None else f"has cells such as {example[:40]!r}"
-        doubt = tally.doubt("")._replace(cause=cause, sql_hint=_HINT)
-    # DuckDB makes text a number to compare it with one, or fails.
-    if casts_are_checked:
-        doubt = doubt._replace(wrong_in_sql=doubt.wrong_in_sql - {COMPARE})
-    return Verdict(doubt, numeral is None)
+def _follows_its_length(statement: Statement, at: int) -> bool:
+    """ORDER BY length(n), n sorts whole numbers rightly."""
+    end = at - 2 - (statement.text(at - 2) in ("asc", "desc"))
+    is_later_term = statement.clause(at) == "order" and statement.text(at - 1) == ","
+    return is_later_term and statement.text(statement.opening(end) - 1) == "length"
+
+
+def _sorted_items(
+    statement: Statement, selections: list[tuple[Span, list[Item]]]
+) -> tuple[list[Place], set[int]]:
+    """The columns of a result to which ORDER BY refers by name or position, and the tokens that do so."""
+    places, references = [], set()
+    for query, items in selections:
+        terms = _sorting_terms(statement, query)
+        for position, item in enumerate(items, 1):
+            found = [at for at in terms if statement.tokens[at].text in (item.name, str(position), "all")]
+            if item.value and found:
+                references.update(found)
+                is_bare = statement.is_column(item.value.stop - 1) and statement.text(item.value.stop) in (
+                    ",",
+                    "from",
+                )
+                places.append(Place(item.value, ORDER, name=item.name if is_bare else ""))
+    return places, references
+
+
+def _calls_around(statement: Statement, at: int, seen: set[int]) -> Iterator[int]:
+    """From the innermost, as far as the token's query or a call that was `seen`."""
+    while (at := statement.parent(at)) > 0 and statement.text(at + 1) != "select" and at - 1 not in seen:
+        if statement.text(at) == "(":
+            yield at - 1
+
+
+def _sorting_terms(statement: Statement, query: Span) -> list[int]:
+    """Those of its ORDER BY that are a single token."""
+    return [
+        at
+        for at in statement.children(query)
+        if statement.clause(at) == "order"
+        and statement.text(at - 1) in ("by", ",")
+        and statement.text(at + 1) in _AFTER_TERM
+        and not _follows_its_length(statement, at)
+    ]

@@ -4,11 +4,12 @@ SQLite adds "1,234" up as 1, and both engines sort '10' before '9'. Selecting, g
 functions stay free, so a query can repair such a column itself. What a repair gives is judged in its turn.
 """
 
+import functools
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from sluis.base.names import distinct_to_sql, quoted
-from sluis.languages import sql_dates, sql_edits, sql_renames
+from sluis.base.names import distinct_to_sql
+from sluis.languages import sql_dates, sql_edits, sql_probe, sql_renames
 from sluis.languages.sql_statement import Span, Statement, is_within
 from sluis.tables.cell_types import ADD, CAST, COMPARE, DATE, ORDER, SPELL_INFINITY, Doubt
 from sluis.tables.columns import Table
@@ -23,7 +24,6 @@ _DATE_HINT = (
     "Make it a date first: in DuckDB with strptime(column, '%d/%m/%Y') or the format that fits, in SQLite by "
     "joining its substr() parts as YYYY-MM-DD. Or read it in Python, with parse_dates=."
 )
-_NO_DOUBT = Doubt("", frozenset(), False)
 
 
 class Refusal(NamedTuple):
@@ -36,8 +36,6 @@ class _Guarded(NamedTuple):
     table: str
     column: str
     doubt: Doubt
-    # The SQL of the string functions that were applied to it. Only their results show what is wrong then.
-    edit: str = ""
 
 
 class _Renamed(NamedTuple):
@@ -55,25 +53,25 @@ def _hint(doubt: Doubt) -> str:
 
 
 def _refusal(guarded: _Guarded, action: str, start: int) -> Refusal:
-    table, column, doubt, edit = guarded
-    subject = f"the column {column!r} of the input {table!r}"
-    if edit:
-        subject = f"what the string functions make of {subject} is still text, and"
-    elif SPELL_INFINITY not in doubt.wrong_in_sql:
-        subject += " is text, since it"
-    return Refusal(f"{subject} {doubt.cause}. {action} would give a wrong answer.", _hint(doubt), start)
+    table, column, doubt = guarded
+    state = "" if SPELL_INFINITY in doubt.wrong_in_sql else "is text, since it "
+    return Refusal(
+        f"the column {column!r} of the input {table!r} {state}{doubt.cause}. "
+        f"{action} would give a wrong answer.",
+        _hint(doubt),
+        start,
+    )
 
 
 class Guard:
     """For one script. A name that stands for a doubtful column goes on doing so in its later statements."""
 
     def __init__(
-        self, casts_are_checked: bool, describe: sql_renames.Describer, fetch: sql_edits.Fetcher
+        self, casts_are_checked: bool, describe: sql_renames.Describer, probe: sql_probe.Prober
     ) -> None:
-        self._casts_are_checked, self._describe, self._fetch = casts_are_checked, describe, fetch
+        self._casts_are_checked, self._describe, self._probe = casts_are_checked, describe, probe
+        self._edits: sql_edits.Edits[_Guarded] = sql_edits.Edits(describe)
         self._tested: set[str] = set()
-        self._sorted_out: set[str] = set()
-        self._verdicts: dict[tuple[str, str], sql_edits.Verdict] = {}
         self._guarded: dict[str, list[_Guarded]] = {}
         self._renamed: dict[str, list[_Renamed]] = {}
         self._sound: dict[str, set[str]] = {}
@@ -96,13 +94,13 @@ class Guard:
             self._forget(statement.written_table())
         # Both before and after: a cast on the way needs the tests, and a test may be of a new name.
         self._tested.update(statement.tested(self._guarded))
-        self._verdicts.clear()
-        self._follow_names(statement)
+        renames = sql_renames.find(statement, self._describe)
+        self._follow_names(statement, renames)
         self._tested.update(statement.tested(self._guarded))
         return (
             self._judge(statement, statement.uses(self._guarded))
-            or self._judge_edits(statement)
             or self._judge_dates(statement)
+            or self._judge_edits(statement, renames)
         )
 
     def check_ordinals(self, statement: Statement, result_names: list[str]) -> Refusal | None:
@@ -119,73 +117,57 @@ class Guard:
 
     def _judge(self, statement: Statement, uses: Iterable[tuple[int, str, str]]) -> Refusal | None:
         for at, name, use in uses:
-            for guarded in map(self._settled, self._meant(statement, at, name)):
-                if self._is_wrong(name, guarded, use):
+            for guarded in self._meant(statement, at, name):
+                if use in guarded.doubt.wrong_in_sql or use == CAST and self._casts_words(name, guarded):
                     action = "Comparing it with text" if use == SPELL_INFINITY else "Computing on it"
                     return _refusal(guarded, action, statement.tokens[at].start)
         return None
-
-    def _judge_edits(self, statement: Statement) -> Refusal | None:
-        for edit in sql_edits.find(statement, self._guarded):
-            name = statement.tokens[edit.mentions[0]].text
-            for use, is_summed in sql_edits.uses(statement, edit):
-                for guarded in map(self._settled, self._edited(statement, edit)):
-                    if self._is_wrong(name, guarded, use) and not (
-                        is_summed and self._verdict(guarded).adds_up
-                    ):
-                        return _refusal(guarded, "Computing on it", statement.tokens[edit.first].start)
-        return None
-
-    def _is_wrong(self, name: str, guarded: _Guarded, use: str) -> bool:
-        if guarded.edit and use in (ADD, CAST) and self._sorted_out & {name, guarded.column.lower()}:
-            return False
-        return use in guarded.doubt.wrong_in_sql or use == CAST and self._casts_words(name, guarded)
-
-    def _edited(self, statement: Statement, edit: sql_edits.Edit) -> list[_Guarded]:
-        """What the edit makes of each column that it can mean. Plain words are SQL's own business."""
-        at = edit.mentions[0]
-        return [
-            each._replace(
-                doubt=_NO_DOUBT, edit=sql_edits.applied_to(statement, edit, each.edit or quoted(each.column))
-            )
-            for each in self._meant(statement, at, statement.tokens[at].text)
-            if each.edit or each.doubt.wrong_in_sql & {ORDER, COMPARE}
-        ]
-
-    def _verdict(self, guarded: _Guarded) -> sql_edits.Verdict:
-        if (key := (guarded.table, guarded.edit)) not in self._verdicts:
-            batches = self._fetch(f"SELECT {guarded.edit} FROM {quoted(guarded.table)}")
-            self._verdicts[key] = sql_edits.judge(batches, self._casts_are_checked)
-        return self._verdicts[key]
-
-    def _settled(self, guarded: _Guarded) -> _Guarded:
-        """With the doubt of an edit, which takes a pass over the column to find."""
-        return guarded._replace(doubt=self._verdict(guarded).doubt or _NO_DOUBT) if guarded.edit else guarded
 
     def _casts_words(self, name: str, guarded: _Guarded) -> bool:
         """SQLite casts a word to 0, so the script must show that it sets the words apart."""
         is_safe = self._casts_are_checked or not self._tested.isdisjoint((name, guarded.column.lower()))
         return guarded.doubt.is_surprising and ADD in guarded.doubt.wrong_in_sql and not is_safe
 
-    def _judge_dates(self, statement: Statement) -> Refusal | None:
-        def forms_of(at: int) -> Collection[str] | None:
-            name = statement.tokens[at].text
-            if meant := self._meant(statement, at, name):
-                return [form for each in meant for form in self._settled(each).doubt.forms]
-            tables = statement.tables_for(at, set(self._sound))
-            is_sound = any(name in self._sound[table] for table in tables)
-            return () if is_sound and not statement.is_redefined(at, name, [name]) else None
+    def _forms_of(self, statement: Statement, at: int) -> Collection[str] | None:
+        name = statement.tokens[at].text
+        if meant := self._meant(statement, at, name):
+            return [form for each in meant for form in each.doubt.forms]
+        tables = statement.tables_for(at, set(self._sound))
+        is_sound = any(name in self._sound[table] for table in tables)
+        return () if is_sound and not statement.is_redefined(at, name, [name]) else None
 
+    def _judge_dates(self, statement: Statement) -> Refusal | None:
+        forms_of = functools.partial(self._forms_of, statement)
         for at, name in statement.mentions(self._guarded):
             meant = self._meant(statement, at, name)
             for guarded in (each for each in meant if each.doubt.forms):
                 is_key = statement.text(statement.parent(at) - 1) == "using"
                 if sql_dates.is_mismatched(statement, at, guarded.doubt.forms, forms_of) or (
-                    is_key
-                    and any(self._settled(each).doubt.forms.isdisjoint(guarded.doubt.forms) for each in meant)
+                    is_key and any(each.doubt.forms.isdisjoint(guarded.doubt.forms) for each in meant)
                 ):
                     return _refusal(guarded, "Matching it with another form", statement.tokens[at].start)
         return None
+
+    def _judge_edits(self, statement: Statement, renames: list[sql_renames.Rename]) -> Refusal | None:
+        def origin_at(at: int) -> _Guarded | None:
+            """What is made of plain words is SQL's own business."""
+            meant = self._meant(statement, at, statement.tokens[at].text)
+            return next((each for each in meant if each.doubt.wrong_in_sql & {ORDER, COMPARE}), None)
+
+        places = self._edits.places(
+            statement, renames, origin_at, functools.partial(self._forms_of, statement)
+        )
+        doubts = {place: origin.doubt for place, origin in places.items()}
+        if not (finding := sql_probe.find_wrong(statement, doubts, self._casts_are_checked, self._probe)):
+            return None
+        place, cause, hint = finding
+        subject = f"the column {places[place].column!r} of the input {places[place].table!r}"
+        action = "Matching it with another form" if place.use == sql_edits.MATCH else "Computing on it"
+        return Refusal(
+            f"what the string functions make of {subject} {cause}. {action} would give a wrong answer.",
+            hint or _DATE_HINT,
+            statement.tokens[place.value.start].start,
+        )
 
     def _meant(self, statement: Statement, at: int, name: str, query: Span | None = None) -> list[_Guarded]:
         """The doubtful columns that a name can mean there."""
@@ -222,46 +204,17 @@ class Guard:
         if renamed not in self._renamed.setdefault(name, []):
             self._renamed[name].append(renamed)
 
-    def _follow_names(self, statement: Statement) -> None:
-        renames, holder = sql_renames.find(statement, self._describe), statement.written_table()
-        self._follow_to_the_end(statement, renames, holder)
-        edited = self._follow_edits(statement)
-        if edited:
-            self._follow_to_the_end(statement, renames, holder)
-        is_column_change = any(rename.is_stored for rename in renames)
-        if holder and statement.text(0) in ("create", "alter") and not is_column_change:
-            self._pass_on(statement, holder, [span for rename in renames for span in rename.sources], edited)
-
-    def _follow_to_the_end(
-        self, statement: Statement, renames: list[sql_renames.Rename], holder: str | None
-    ) -> None:
+    def _follow_names(self, statement: Statement, renames: list[sql_renames.Rename]) -> None:
+        holder = statement.written_table()
         # Until nothing is new, since an outer query comes before the one whose alias it passes on.
         known = 0
         while known < (known := self._count()):
             self._follow_aliases(statement)
             for rename in renames:
                 self._follow_rename(statement, rename, holder if rename.is_stored else None)
-
-    def _follow_edits(self, statement: Statement) -> set[int]:
-        """Gives the tokens that name an edit's result. Each is followed once, since two may form a loop."""
-        aliases: set[int] = set()
-        done: set[int] = set()
-        while edits := [each for each in sql_edits.find(statement, self._guarded) if each.first not in done]:
-            self._sorted_out.update(sql_edits.sorted_out(statement, edits, self._guarded))
-            for edit in edits:
-                done.add(edit.first)
-                *_, (first, last) = statement.spans_around(edit.first, edit.last)
-                if not (alias := statement.alias_of(first, last)):
-                    continue
-                name = statement.tokens[alias].text
-                hides_column = name == statement.tokens[edit.mentions[0]].text
-                source = (
-                    sql_edits.before_ordering(statement, edit) if hides_column else Span(first, alias + 1)
-                )
-                for guarded in self._edited(statement, edit):
-                    self._rename(name, _Renamed(guarded, statement, (source,), None))
-                    aliases.add(alias)
-        return aliases
+        is_column_change = any(rename.is_stored for rename in renames)
+        if holder and statement.text(0) in ("create", "alter") and not is_column_change:
+            self._pass_on(statement, holder, [span for rename in renames for span in rename.sources])
 
     def _follow_aliases(self, statement: Statement) -> None:
         tables = statement.tables_for(0, set(self._sound))
@@ -276,19 +229,18 @@ class Guard:
         for at, name in rename.item.origins:
             for guarded in self._meant(statement, at, name, rename.item.query):
                 # A numeric column casts what is put into it.
-                if not rename.to.is_numeric or self._is_wrong(name, self._settled(guarded), CAST):
+                is_cast_wrongly = CAST in guarded.doubt.wrong_in_sql or self._casts_words(name, guarded)
+                if is_cast_wrongly or not rename.to.is_numeric:
                     self._rename(
                         rename.to.name.lower(), _Renamed(guarded, statement, tuple(rename.sources), holder)
                     )
 
-    def _pass_on(self, statement: Statement, holder: str, sources: list[Span], edited: set[int]) -> None:
+    def _pass_on(self, statement: Statement, holder: str, sources: list[Span]) -> None:
         """A table that is made from others has their columns, unless it gives their names to new values."""
         places = statement.definitions(self._guarded)
-        defined = {statement.tokens[at].text for at in places - edited if not is_within(at, sources)}
-        replaced = {statement.tokens[at].text for at in edited} - defined
-        kept = [name for name in self._guarded if name not in defined | replaced and statement.may_use(name)]
+        defined = {statement.tokens[at].text for at in places if not is_within(at, sources)}
+        kept = [name for name in self._guarded if name not in defined and statement.may_use(name)]
         passed = [(name, guarded) for name in kept for guarded in self._meant(statement, 0, name)]
-        passed += [(name, self._renamed[name][-1].guarded) for name in replaced]
         if statement.text(2) == "replace":
             self._forget(holder)
         for name, guarded in passed:

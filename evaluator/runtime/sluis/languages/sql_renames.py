@@ -27,6 +27,8 @@ class Item(NamedTuple):
     # The columns whose values it can have: the token that stands for each, and its name.
     origins: Sequence[tuple[int, str]]
     query: Span
+    # Its expression, if it has one of its own.
+    value: Span | None = None
 
 
 class Rename(NamedTuple):
@@ -44,9 +46,19 @@ def find(statement: Statement, describe: Describer) -> list[Rename]:
     return [*finder.set_operations(), *finder.column_lists(), *stored]
 
 
+def selections(statement: Statement, describe: Describer) -> Iterator[tuple[Span, list[Item]]]:
+    """Each query, with the ORDER BY that follows it, and the columns of its result."""
+    return _Finder(statement, describe).selections()
+
+
 class _Finder:
     def __init__(self, statement: Statement, describe: Describer) -> None:
         self._statement, self._describe, self._text = statement, describe, statement.text
+
+    def selections(self) -> Iterator[tuple[Span, list[Item]]]:
+        starts = (at for at in range(len(self._statement.tokens)) if self._text(at) == "select")
+        for whole in map(self._statement.inside, dict.fromkeys(map(self._statement.parent, starts))):
+            yield from ((whole, self._items(arm)) for arm in self._arms(whole))
 
     def set_operations(self) -> Iterator[Rename]:
         """The first query names the columns."""
@@ -126,10 +138,8 @@ class _Finder:
                     (each for each in rest if self._text(each) in (",", "from", "where", *_QUERY_ENDS)),
                     whole.stop,
                 )
-                name = statement.tokens[at - 1].text
-                yield Rename(
-                    Item(name, self._carried(Span(at + 1, stop)), whole), Output(name, False), [whole]
-                )
+                name, value = statement.tokens[at - 1].text, Span(at + 1, stop)
+                yield Rename(Item(name, self._carried(value), whole, value), Output(name, False), [whole])
 
     def _into(self, query: Span, names: Sequence[Output]) -> Iterator[Rename]:
         arms = self._arms(query)
@@ -216,7 +226,7 @@ class _Finder:
         )
         has_alias = last > span.start and statement.is_name(last) and self._text(last - 1) != "."
         value = Span(span.start, last - (self._text(last - 1) == "as")) if has_alias else span
-        return Item(name, self._carried(value), query)
+        return Item(name, self._carried(value), query, value)
 
     def _carried(self, value: Span) -> list[tuple[int, str]]:
         """Each column whose value the expression can have."""

@@ -16,7 +16,6 @@ _TOKEN = re.compile(
 )
 # Enough to find a header.
 _DESCRIBED_ROWS = 200
-BATCH_ROWS = 20000
 
 
 class Token(NamedTuple):

@@ -272,10 +272,16 @@ class Statement:
         # What is taken out of JSON is another value.
         if after in ("->", "->>"):
             return
+        is_to_text = after in ("as", "::") and self.text(last + 2) in ("text", "varchar")
+        # What is sorted or compared after :: or arithmetic is another value too.
+        if after == "::":
+            yield from () if is_to_text else (CAST,)
+            return
         if self._meets_infinity(first, last):
             yield SPELL_INFINITY
         if before in "+-*/%" or after in "+-*/%":
             yield from (ADD, OPERATE)
+            return
         for operator, other in (
             (before, self.text(first - 2)),
             (after, self.text(last + 2 + (self.text(last + 2) in "-("))),
@@ -293,9 +299,6 @@ class Statement:
         )
         if is_whole and self._clauses[first] == "order":
             yield ORDER
-        is_to_text = after in ("as", "::") and self.text(last + 2) in ("text", "varchar")
-        if after == "::" and not is_to_text:
-            yield CAST
         if is_whole and not self._clauses[first] and not is_to_text and self.text(parent - 1) in _FUNCTIONS:
             # The first argument of arg_max is only a label.
             is_label = before == "(" and self.text(parent - 1).startswith(("arg_", "min_", "max_"))
@@ -321,38 +324,10 @@ class Statement:
     def aliases(self, names: Collection[str]) -> Iterator[tuple[int, str, str]]:
         for at, name in self.mentions(names):
             *_, (first, last) = self.spans(at)
-            if alias := self.alias_of(first, last):
+            if self._clauses[first] != "select" or self.text(first - 1) not in ("select", "distinct", ","):
+                continue
+            if self.is_name(alias := last + 1 + (self.text(last + 1) == "as")):
                 yield at, name, self.tokens[alias].text
-
-    def is_selected(self, first: int) -> bool:
-        """Whether a column of a query's result starts at the token."""
-        return self._clauses[first] == "select" and self.text(first - 1) in ("select", "distinct", ",")
-
-    def alias_of(self, first: int, last: int) -> int | None:
-        """The token that names the expression as a column of a query's result."""
-        alias = last + 1 + (self.text(last + 1) == "as")
-        return alias if self.is_selected(first) and self.is_name(alias) else None
-
-    def is_sorted_by_position(self, first: int, last: int) -> bool:
-        """Whether ORDER BY has the number of the column that the expression is."""
-        if (
-            not self.is_selected(first)
-            or self.text(last + 1) not in ("as", ",", "from", "'")
-            and not self.is_name(last + 1)
-        ):
-            return False
-        level = self.children(self.inside(self._parents[first]))
-        start = max(at for at in level if at < first and self.text(at) == "select")
-        earlier = [self.text(at) for at in level if start <= at < first]
-        if any(word == "*" and after == "," for word, after in itertools.pairwise(earlier)):
-            return False
-        position = str(earlier.count(",") + 1)
-        return any(
-            self._clauses[at] == "order"
-            and self.text(at - 1) in ("by", ",")
-            and self.tokens[at].text == position
-            for at in level
-        )
 
     def definitions(self, names: Collection[str]) -> set[int]:
         """Where AS gives one of the names to a new value."""

@@ -1,17 +1,18 @@
 """The language `sqlite`: statements over the inputs, each of which becomes a table when first needed."""
 
 import bisect
+import collections
 import contextlib
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from sluis.base.failures import SQLiteError
 from sluis.base.names import distinct, distinct_to_sql, folded, quoted
 from sluis.bundle import inputs
 from sluis.formats import readers
-from sluis.languages import sql_doubts, sql_script, sqlite_sums, sqlite_tables
+from sluis.languages import sql_doubts, sql_probe, sql_script, sqlite_sums, sqlite_tables
 from sluis.languages.sql_guard import Guard, Refusal
 from sluis.languages.sql_renames import Output
 from sluis.languages.sql_script import COMMENT
@@ -63,9 +64,12 @@ class _Database:
         names = distinct_to_sql(inputs)
         self._inputs = dict(zip(names, inputs.values(), strict=True))
         self._loaded: set[str] = set()
-        self._guard = Guard(casts_are_checked=False, describe=self._outputs, fetch=self._batches)
+        self._guard = Guard(casts_are_checked=False, describe=self._outputs, probe=self._probe)
         self._sums = sqlite_sums.Sums(db, script)
         db.text_factory = lambda text: text.decode(errors=table.UNDECODABLE)
+        # A function can't be replaced while a statement runs.
+        self._tap: Callable[[int, Any], Any] = lambda _, value: value
+        db.create_function(sql_probe.TAP, 2, lambda number, value: self._tap(number, value))
         db.execute("PRAGMA temp_store = MEMORY")
         # Python handles the deadline's signal only while it runs Python code.
         db.set_progress_handler(lambda: 0, _STEPS_BETWEEN_SIGNAL_CHECKS)
@@ -128,11 +132,20 @@ class _Database:
             for name in names
         ]
 
-    def _batches(self, query: str) -> Iterator[list[Any]]:
+    def _probe(self, query: str, listen: sql_probe.Listener) -> None:
+        heard: dict[int, list[Any]] = collections.defaultdict(list)
+
+        def tap(number: int, value: Any) -> Any:
+            heard[number].append(value)
+            if len(heard[number]) == sql_probe.BATCH_CELLS:
+                listen(number, heard.pop(number))
+            return value
+
+        self._tap = tap
         with contextlib.suppress(sqlite3.Error):
-            cursor = self._db.execute(query)
-            while batch := cursor.fetchmany(sql_script.BATCH_ROWS):
-                yield [cell for (cell,) in batch]
+            collections.deque(self._db.execute(query), maxlen=0)
+        for number, values in heard.items():
+            listen(number, values)
 
     def _refuse_unknown_names(self, statement: _Statement) -> None:
         """SQLite takes a misspelt "name" for text, which adds up to 0. In backticks it must be a column."""
