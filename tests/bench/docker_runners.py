@@ -10,6 +10,7 @@ from bench.runners import JOB_ENVIRONMENT, Runner, lend, new_gateway, through_ht
 from bench.timing import CLIENT_COUNT, PAUSE_SECONDS
 from support import engine, host
 from support.gateway import ROOT
+from support.stack import running_stack
 
 # Long enough to remove a container; and also to start the next and import pandas in it.
 REMOVAL_SECONDS, REFILL_SECONDS = 0.25, 1.5
@@ -80,6 +81,15 @@ def sluis_docker(database, pause_seconds, **evaluator):
 sluis_nested = partial(sluis_docker, pause_seconds=PAUSE_SECONDS)
 sluis_warm = partial(sluis_docker, pause_seconds=REFILL_SECONDS, pool=CLIENT_COUNT, container_per_run=True)
 sluis_cold = partial(sluis_docker, pause_seconds=REMOVAL_SECONDS, pool=0)
+
+
+@contextmanager
+def sluis_compose(_database):
+    """compose.yaml as it is, through its published port. It has the demo's sources."""
+    need_engine()
+    with running_stack() as stack:
+        time.sleep(REFILL_SECONDS * CLIENT_COUNT)
+        yield Runner(through_http(stack, stack.key).connect)
 
 
 @contextmanager

@@ -40,6 +40,7 @@ FIGURES = {
     "trivial-rate": Figure(jobs.trivial, rate, runners.bubblewrap, 3),
     "frame-rate": Figure(jobs.frame, rate, runners.bubblewrap, 25),
     "frame-rate-docker": Figure(jobs.frame, rate, runners.bubblewrap, 10, docker_runners.sluis_nested),
+    "frame-rate-compose": Figure(jobs.frame, rate, runners.bubblewrap, 10, docker_runners.sluis_compose),
     "rows": Figure(jobs.rows, partial(median_latency, 3), one_warm_process, 2.5),
 }
 

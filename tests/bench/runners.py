@@ -66,9 +66,9 @@ def new_gateway(database, **evaluator):
                 print(line, file=sys.stderr)
 
 
-def through_http(gateway, **fields):
+def through_http(gateway, key=KEY, **fields):
     """Each client has one connection, which is kept open."""
-    headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+    headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
 
     def run(connection, job):
         body = json.dumps(
