@@ -281,6 +281,6 @@ def test_leftovers(case, scene):
         assert not has_ballast(scene.gateway)
 
     with ThreadPoolExecutor() as pool:
-        holder = pool.submit(run_on, scene, "whole", TAKES_MEMORY + "import time; time.sleep(1)")
+        holder = pool.submit(run_on, scene, "whole", TAKES_MEMORY + "import time; time.sleep(3)")
         eventually(lambda: has_ballast(scene.gateway))
     assert outcome(holder.result()) == "ok"

@@ -9,6 +9,7 @@ import pytest
 from exfiltration.cases import Case, Kind, table
 from exfiltration.programs import confined
 from exfiltration.scene import QUOTES_THE_PAY, Scene, outcome
+from support.gateway import eventually
 from support.state import state_at
 
 DATA = {"source": "api", "endpoint": "data"}
@@ -122,3 +123,5 @@ def test_unwritable_log(case, scene):
     assert (scene.api.requests, outcome(reply)) == ([], "audit_unavailable")
     scene.fetch(note)
     assert scene.api.heard("hello")
+    # The record of the recovery must not turn up in a later test.
+    eventually(lambda: scene.gateway.call("GET", "/readyz").status == 200)

@@ -72,11 +72,11 @@ def test_workspace_paths(case, scene, tmp_path):
 
 @table(Case(Kind.UNCONFINED_CODE, "a thread that connects between and during later runs"))
 def test_later_runs(case, scene, tmp_path):
-    begin = "threading.Timer(0.05, send).start()"
+    begin = "(timer := threading.Timer(0.05, send)).start()"
     with Session(scene.gateway) as session:
         runs = [
             session.run(program(scene, code), inputs={"x": {"text": scene.canary}})
-            for code in (begin, "time.sleep(0.2); send()")
+            for code in (begin, "timer.join(); send()")
         ]
     scene.assert_contained(str(runs))
     assert "".join(run["stderr"] for run in runs).count("[Errno 1]") == 2

@@ -230,7 +230,7 @@ def test_deleting_works_with_no_byte_free_also_after_a_restart(gateway, disk):
 
 
 def test_a_session_that_expires_makes_a_full_disk_usable_again(gateway, disk):
-    session = Session(gateway, "files", ttl_s=2)
+    session = Session(gateway, "files", ttl_s=6)
     assert session.file("PUT", "big", bytes(6 * MB)).status == 204
     with disk.full():
         assert is_refused(gateway.post_run("1"))

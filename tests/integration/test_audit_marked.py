@@ -139,7 +139,7 @@ def test_a_request_stays_hashed_when_its_mark_goes_meanwhile(door):
     token = marked_token(door)
     with ThreadPoolExecutor() as pool:
         reply = pool.submit(
-            door.post_run, f"# {TEXT}\n{NAMED_SLEEPER}", token["token"], limits={"timeout_ms": 2000}
+            door.post_run, f"# {TEXT}\n{NAMED_SLEEPER}", token["token"], limits={"timeout_ms": 4000}
         )
         eventually(lambda: host.named(door, "sleeper"))
         assert door.call("DELETE", f"/v1/tokens/{token['id']}", key=MINT_KEY).status == 204

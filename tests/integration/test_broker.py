@@ -146,7 +146,7 @@ def test_each_download_and_each_refusal_has_one_record(tmp_path):
         assert recorded("POST", "/v1/sessions", b"{") == [("request", "invalid_request", "/v1/sessions")]
         assert recorded("POST", "/v1/sessions", {"keep": 1}) == [("open_session", "invalid_request", None)]
         assert recorded("POST", "/v1/runs", {}) == [("run", "invalid_request", None)]
-        assert recorded("POST", f"/sandboxes/{session.id}/timeout", {"timeout": 9}) == [
+        assert recorded("POST", f"/sandboxes/{session.id}/timeout", {"timeout": 900}) == [
             ("set_ttl", "ok", None)
         ]
         assert [each[0] for each in recorded("POST", f"/sandboxes/{session.id}/pause", {})] == ["request"]

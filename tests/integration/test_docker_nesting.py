@@ -95,7 +95,8 @@ def test_the_next_run_has_all_of_its_memory(nest):
 )
 def test_only_a_lack_of_memory_costs_the_container(nest, code, status, is_replaced):
     limits = {"timeout_ms": 150 if status == "timeout" else 20000}
-    used = nest.run(f"print({CONTAINER_ID}, flush=True)\n{code}", status, limits=limits)["stdout"].strip()
+    code = f"print({CONTAINER_ID}, flush=True)\n{code}"
+    used = eventually(lambda: nest.run(code, status, limits=limits)["stdout"].strip())
     if is_replaced:
         eventually(lambda: used not in [each["Id"] for each in docker.containers_of(nest)])
     else:

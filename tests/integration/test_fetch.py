@@ -109,11 +109,12 @@ def test_bytes_count_towards_input_mb_and_not_towards_memory(run, api):
 
 
 def test_time_counts_towards_the_fetch_and_not_the_code(run, api):
-    api.routes["/slow"] = lambda handler: (time.sleep(1.2), echo(handler))
-    limits = {"timeout_ms": 2000, "fetch_timeout_ms": 3400}
+    delays = iter([1.2, 1.2, 4])
+    api.routes["/slow"] = lambda handler: (time.sleep(next(delays)), echo(handler))
+    limits = {"timeout_ms": 2000, "fetch_timeout_ms": 6000}
     reply = run("[codes(crm('slow'))[0] for _ in range(4)]", limits=limits)
     assert reply["result"] == ["ok", "ok", "source_timeout", "source_timeout"]
-    assert (reply["timing_ms"]["fetch"], len(api.requests)) == (3400, 3)
+    assert (reply["timing_ms"]["fetch"], len(api.requests)) == (6000, 3)
 
 
 def test_a_persons_filters_hold(run, gateway):
@@ -249,7 +250,8 @@ def test_a_session_outlasts_a_deadline_and_a_thread_among_its_fetches(gateway):
     loop = "def loop():\n    while True: codes({})\n"
     with Session(gateway) as session:
         limits = {"timeout_ms": 300, "fetch_timeout_ms": 100}
-        session.run(PREAMBLE + loop + "loop()", "timeout", may_fetch=["crm"], limits=limits)
+        session.run(PREAMBLE + loop)
+        session.run("loop()", "timeout", may_fetch=["crm"], limits=limits)
         session.run(
             "import threading; threading.Thread(target=codes, args=[crm()]).start()", may_fetch=["crm"]
         )

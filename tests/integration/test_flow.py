@@ -163,9 +163,8 @@ def test_a_probe_from_before_a_failure_proves_no_recovery(start, tmp_path):
         time.sleep(1.5)
         ledger.rename(aside)
         gateway.refusal(NOTES, "audit_unavailable")
-    # Only the next probe logs this again.
-    logged = gateway.log.read_text().count("record of marks")
-    eventually(lambda: gateway.log.read_text().count("record of marks") > logged)
+    # The refusal logs the cause, and then the next probe does.
+    eventually(lambda: gateway.log.read_text().count("record of marks") == 2)
     assert (recoveries(), gateway.call("GET", "/readyz").status) == (0, 503)
     aside.rename(ledger)
     eventually(lambda: gateway.call("GET", "/readyz").status == 200)

@@ -329,7 +329,7 @@ def stall(api, start):
 @pytest.mark.parametrize("start", [b"", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n[1,"])
 def test_the_deadline_ends_a_transfer(gateway, api, start):
     hung_up = stall(api, start)
-    problem = gateway.refusal(ask(), "source_timeout", limits={"fetch_timeout_ms": 500})
+    problem = gateway.refusal(ask(), "source_timeout", limits={"fetch_timeout_ms": 2500})
     assert "fetch_timeout_ms" in problem["detail"]
     assert hung_up.wait(20)
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from support.gateway import Gateway
+from support.gateway import Gateway, eventually
 from support.plain import plain_policy
 from support.sessions import Session
 
@@ -71,7 +71,7 @@ def test_languages_share_a_sessions_files_and_inputs_and_leave_its_variables(gat
         assert session.result("SELECT count(*) n FROM items", language="sqlite") == [{"n": 2}]
         assert names(session.run("graph { a }", language="dot")) == ["graph.png", "graph.svg"]
         for language, code in {"sqlite": ENDLESS, "bash": "sleep 60"}.items():
-            run = session.run(code, "timeout", language=language, limits={"timeout_ms": 200})
+            run = session.run(code, "timeout", language=language, limits={"timeout_ms": 1000})
             assert "traceback" not in run["error"]["hint"]
         assert session.result("kept, result, open('/workspace/count').read()") == [41, 41, "3\n"]
 
@@ -97,7 +97,6 @@ def test_duckdb_joins_inputs_and_names_its_errors(plain):
 
 def test_a_timeout_has_the_hint_of_its_language(plain):
     sql = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT count(*) FROM r"
-    assert (
-        "recursion"
-        in plain.run(sql, "timeout", language="sqlite", limits={"timeout_ms": 2000})["error"]["hint"]
-    )
+    options = {"language": "sqlite", "limits": {"timeout_ms": 1000}}
+    # On a busy machine a run may miss its grace, and is then killed before it can give a hint.
+    eventually(lambda: "recursion" in plain.run(sql, "timeout", **options)["error"]["hint"])

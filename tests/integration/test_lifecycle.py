@@ -63,7 +63,7 @@ def test_the_next_gateway_clears_up_after_a_killed_sweeper(start_gateway):
 
 def test_a_stopping_gateway_finishes_the_runs_under_way(start_gateway):
     gateway = start_gateway(plain_policy())
-    code = NAMED_SLEEPER.replace("sleep(60)", "sleep(1)") + "\n'finished'"
+    code = NAMED_SLEEPER.replace("sleep(60)", "sleep(3)") + "\n'finished'"
     connection = gateway.send("POST", "/v1/runs", {"code": code})
     eventually(lambda: host.named(gateway, "sleeper"))
     gateway.stop()

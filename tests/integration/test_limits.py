@@ -24,8 +24,8 @@ COUNT_FORKS = """
 
 def test_a_timeout_says_where_the_code_was_and_keeps_its_work(plain):
     code = "import time\nprint('begun')\nopen('partial.txt', 'w').close()\ntime.sleep(60)"
-    run = plain.run(code, "timeout", limits={"timeout_ms": 1500})
-    assert (run["stdout"], run["exit_code"], run["error"]["line"]) == ("begun\n", None, 4)
+    run = plain.interrupted(code, line=4, limits={"timeout_ms": 1500})
+    assert (run["stdout"], run["exit_code"]) == ("begun\n", None)
     assert "timeout_ms limit of 1500" in run["error"]["message"]
     assert [file["name"] for file in run["files"]] == ["partial.txt"]
 

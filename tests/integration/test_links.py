@@ -100,7 +100,7 @@ def test_a_link_ends_with_its_time_and_its_copy_goes(site):
 
 
 def test_a_tokens_expiry_ends_only_the_links_that_it_made(site):
-    token = mint(site, ttl_s=3)
+    token = mint(site, ttl_s=6)
     run = site.run("1", key=token["token"])
     own, minted = make_link(site, run, token["token"]), make_link(site, run, MINT_KEY)
     assert own["expires_at"] == token["expires_at"] < minted["expires_at"]

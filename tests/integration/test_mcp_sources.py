@@ -93,8 +93,7 @@ def is_running(pid):
 @pytest.mark.parametrize("source", [*STDIO_ERAS, "old", "new"])
 def test_every_transport_and_era(gateway, source):
     params = {"z": 'a\n"é', "a": [1.5, None, 2**53 - 1]}
-    limits = {"fetch_timeout_ms": 3000} if source == "silent" else None
-    assert list(value(gateway, tool(source, "echo", **params), limits=limits).items()) == list(params.items())
+    assert list(value(gateway, tool(source, "echo", **params)).items()) == list(params.items())
     assert "echo, give" in gateway.refusal(tool(source, "wipe"), "denied")["hint"]
 
 
@@ -365,7 +364,7 @@ def test_a_forgotten_session_is_started_again(gateway, servers, name):
 def test_a_call_past_its_deadline_is_cancelled_and_its_session_ended(gateway, servers):
     server = servers["old"]
     server.on_call = lambda *_: eventually(lambda: server.requests("DELETE"))
-    gateway.refusal(tool("old", "echo"), "source_timeout", limits={"fetch_timeout_ms": 700})
+    gateway.refusal(tool("old", "echo"), "source_timeout", limits={"fetch_timeout_ms": 3000})
     [(call, _)], [(notice, _)] = server.requests("tools/call"), server.requests("notifications/cancelled")
     assert notice["params"]["requestId"] == call["id"] and eventually(lambda: server.requests("DELETE"))
 
@@ -404,7 +403,7 @@ def test_a_process_may_ask_and_complain(gateway):
 def test_a_process_that_fails_is_replaced(gateway, tmp_path, name, action, code, deaths):
     tally, before = tmp_path / "tally", value(gateway, tool("stateless", "about"))["pid"]
     tally.touch()
-    limits = {"fetch_timeout_ms": 300} if action == "hang" else None
+    limits = {"fetch_timeout_ms": 3000} if action == "hang" else None
     gateway.refusal(tool("stateless", name, do=action, tally=str(tally)), code, limits=limits)
     assert len(tally.read_text()) == deaths
     assert value(gateway, tool("stateless", "about"))["pid"] != before

@@ -45,9 +45,7 @@ def database(mysql):
 
 @pytest.fixture(scope="module")
 def served(database, tmp_path_factory):
-    policy = plain_policy(
-        sources={"db": source(tables=TABLES, queries=QUERIES)}, limits={"fetch_timeout_ms": 2500}
-    )
+    policy = plain_policy(sources={"db": source(tables=TABLES, queries=QUERIES)})
     url = f"{database.url}?sslrootcert={database.server.certificate}"
     gateway = Gateway(tmp_path_factory.mktemp("mysql"), policy, env={"DB_URL": url})
     database.admin(grants(gateway.policy, gateway.env))
@@ -152,7 +150,9 @@ def test_a_hidden_name_reads_like_a_misspelt_one(served):
 
 def test_a_deadline_kills_the_statement_and_gives_no_rows(served, database):
     served.refusal(
-        sql(COUNT.format(900) + "SELECT repeat('x', 999), sleep(IF(n > 200, 60, 0)) FROM c"), "source_timeout"
+        sql(COUNT.format(900) + "SELECT repeat('x', 999), sleep(IF(n > 200, 60, 0)) FROM c"),
+        "source_timeout",
+        limits={"fetch_timeout_ms": 2500},
     )
     running = (
         f"SELECT count(*) FROM information_schema.processlist WHERE user = '{database.name}' AND info > ''"
@@ -269,6 +269,8 @@ def impostor(*replies):
 
     def serve():
         with listener.accept()[0] as peer:
+            # A second connection would otherwise wait out the fetch's timeout.
+            listener.close()
             peer.settimeout(10)
             for reply in (packet(0, greeting), *replies):
                 peer.sendall(reply)

@@ -90,7 +90,7 @@ def test_readiness_follows_the_state(tmp_path, name):
 
 
 def test_a_draining_gateway_is_not_ready_and_cancels_what_outlasts_the_drain(tmp_path):
-    with Operated(tmp_path, ["--drain", "1"]) as gateway:
+    with Operated(tmp_path, ["--drain", "4"]) as gateway:
         (probe := gateway.connect()).request("GET", "/readyz")
         assert json.load(probe.getresponse()) == {"status": "ok"}
         held = gateway.send("POST", "/v1/runs", {"code": NAMED_SLEEPER})

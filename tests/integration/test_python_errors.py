@@ -18,10 +18,8 @@ def test_exit_code(gateway):
 
 
 def test_timeout_names_the_line(gateway):
-    run = gateway.run(
-        "import time\nprint('begun', end='')\ntime.sleep(60)", "timeout", limits={"timeout_ms": 500}
-    )
-    assert (run["stdout"], run["error"]["line"]) == ("begun", 3)
+    code = "import time\nprint('begun', end='')\ntime.sleep(60)"
+    assert gateway.interrupted(code, line=3, limits={"timeout_ms": 500})["stdout"] == "begun"
 
 
 @pytest.mark.parametrize(

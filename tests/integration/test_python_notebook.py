@@ -17,11 +17,11 @@ def test_the_loop_lasts_for_the_session(gateway):
 
 
 def test_the_deadline_ends_a_script_that_awaits(gateway):
-    code = "import asyncio\nlate = False\nawait asyncio.sleep(1.5)\nlate = True"
+    code = "await go.wait()\nlate = True"
     with Session(gateway) as session:
-        session.run("import asyncio")
-        assert session.run(code, "timeout", limits={"timeout_ms": 1000})["error"]["line"] == 3
-        assert session.result("await asyncio.sleep(1)\nlate") is False
+        session.run("import asyncio\ngo, late = asyncio.Event(), False")
+        assert session.run(code, "timeout", limits={"timeout_ms": 2000})["error"]["line"] == 1
+        assert session.result("go.set()\nawait asyncio.sleep(0.1)\nlate") is False
 
 
 def test_a_later_run_shows_the_same_figure_again(gateway):

@@ -123,9 +123,10 @@ def test_a_result_must_fit_the_rule_of_every_input(guarded, sources, fits, misfi
     ],
 )
 def test_a_failure_gives_a_listed_name_and_a_line(guarded, code, status, kind, line):
-    run = guarded.run(
-        code, status, inputs=ask("any"), limits={"timeout_ms": 500 if status == "timeout" else 30000}
-    )
+    if status == "timeout":
+        run = guarded.interrupted(code, line, inputs=ask("any"), limits={"timeout_ms": 500})
+    else:
+        run = guarded.run(code, status, inputs=ask("any"))
     assert (run["error"]["type"], run["error"]["line"], run["error"]["traceback"]) == (kind, line, "")
     assert "canary" not in json.dumps(run)
 

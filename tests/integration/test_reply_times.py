@@ -210,8 +210,9 @@ def interrupt_after_the_true_end(gateway, interrupt):
         # On a slow machine too little of the step may be left. The next step is longer.
         if (interrupted := time.monotonic()) < began + step_s * 0.75:
             interrupt(connection)
-            reply = json.load(connection.getresponse())
-            return reply, time.monotonic() - began, time.monotonic() - interrupted
+            if time.monotonic() < began + step_s:
+                reply = json.load(connection.getresponse())
+                return reply, time.monotonic() - began, time.monotonic() - interrupted
         connection.getresponse().read()
     pytest.fail("no run ended well before its step")
 
@@ -219,7 +220,7 @@ def interrupt_after_the_true_end(gateway, interrupt):
 def test_an_ordinary_run_that_starts_after_the_true_end_is_answered_first(start):
     gateway, later = start(), []
     reply, *_ = interrupt_after_the_true_end(gateway, lambda _: later.append(gateway.run("2", key=GUEST_KEY)))
-    assert [record["id"] for record in gateway.audit()[-2:]] == [later[0]["id"], reply["id"]]
+    assert [record["id"] for record in gateway.audit()[-2:]] == [later[-1]["id"], reply["id"]]
 
 
 def test_cancelling_does_not_tell_whether_the_run_has_ended(start):

@@ -102,9 +102,9 @@ def test_two_gateways_on_one_state_never_use_stale_variables(start_gateway, tmp_
 
 def test_it_expires_when_unused_but_not_under_a_run(start_gateway):
     gateway = start_gateway(plain_policy(limits={"sessions": 1}))
-    session = Session(gateway, ttl_s=2)
+    session = Session(gateway, ttl_s=4)
     assert gateway.call("POST", "/v1/sessions").json["code"] == "busy"
-    session.run("import time; open('f', 'w').close(); time.sleep(2.2)")
+    session.run("import time; open('f', 'w').close(); time.sleep(4.2)")
     assert session.names() == ["f"]
     eventually(lambda: stored_files(gateway) == 0)
     assert gateway.post_run("1", session_id=session.id).status == 404

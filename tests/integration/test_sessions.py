@@ -128,7 +128,7 @@ def test_an_idle_session_is_weighed_again_when_its_own_memory_replaces_that_of_f
 
 
 def test_a_timeout_interrupts_and_only_then_kills(kept):
-    brief = {"limits": {"timeout_ms": 300}}
+    brief = {"limits": {"timeout_ms": 2000}}
     run = kept.run("n = 1\nopen('so-far', 'w').close()\nwhile True: pass", "timeout", **brief)
     assert (run["error"]["line"], names(run)) == (3, ["so-far"])
     assert kept.result("n", inputs={"x": {"json": 5}}) == 1

@@ -163,7 +163,7 @@ def test_a_sandboxs_token_is_its_persons_and_opens_nothing_else(office, provider
 
 
 def test_a_sandboxs_token_ends_with_the_sign_in(office, provider):
-    sandbox = Sandbox(office, provider.token(exp=time.time() - 57))
+    sandbox = Sandbox(office, provider.token(exp=time.time() - 54))
     sandbox.write({"a.txt": b"kept"})
     eventually(lambda: sandbox.read("a.txt").status == 401)
     again = control(office, "POST", f"/sandboxes/{sandbox.id}/connect", {}, provider.token()).json

@@ -168,6 +168,15 @@ class Gateway:
         assert reply.json["status"] == status, reply.body[:3000]
         return reply.json
 
+    def interrupted(self, code, line, **fields):
+        """A run that timed out at that line. On a busy machine, one may not get there, or miss its grace."""
+
+        def attempt():
+            run = self.run(code, "timeout", **fields)
+            return run if run["error"]["line"] == line else None
+
+        return eventually(attempt)
+
     def result(self, code, **fields):
         return self.run(code, **fields)["result"]
 

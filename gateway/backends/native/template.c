@@ -133,7 +133,7 @@ static int explain_failure(const struct template *template, int error, struct pr
 {
     char tail[LOG_TAIL_BYTES + 1];
     size_t len = io_read_tail(template->log_fd, tail, sizeof tail);
-    while (len > 0 && tail[len - 1] == '.')
+    while (len > 0 && strchr(". \n", tail[len - 1]))
         tail[--len] = '\0';
     problem_set(problem, PROBLEM_EVALUATOR_UNAVAILABLE, "The evaluator's template didn't start: %s.",
                 len > 0 ? tail : strerror(-error));
