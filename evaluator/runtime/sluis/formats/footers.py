@@ -1,9 +1,10 @@
 """What stands at a table's ends and isn't part of it: notes, and a row of totals."""
 
+import functools
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sluis.formats import headers
@@ -28,6 +29,8 @@ _SUMMARY_ROWS = 3
 _COMPARED_ROWS = 64
 # More terms than these seldom add up to another row by chance.
 _FEW_TERMS = 5
+_BATCH_CELLS = 8192
+_NO_DIGITS = bytes(set(range(256)) - set(b"\x000123456789"))
 # How many rows at each end are searched for a total, and how many at the foot for notes.
 END_ROWS, NOTE_ROWS = 512, 64
 
@@ -198,7 +201,7 @@ def _compare_end(column: Column, end: int, has_others: bool) -> str | None:
         and sum(column.counts) > _COMPARED_ROWS
         and (summary := column.summary())
     ):
-        amount = _amount(list(column.convert(column.batches[end], exact=False))[end])
+        amount = next(_amounts([list(column.convert(column.batches[end], exact=False))[end]]), None)
         is_constant = summary.least == summary.greatest
         if amount == 0 or amount and is_constant and abs(summary.total) > 2.5 * abs(amount):
             return None
@@ -213,7 +216,7 @@ def _compare_end(column: Column, end: int, has_others: bool) -> str | None:
 
 def _compare(cells: Iterable[Any], has_others: bool) -> str | None:
     """None for a column that says nothing, such as row numbers or a year that every row has."""
-    *terms, last = [cell for cell in map(_amount, cells) if cell is not None] or [0]
+    *terms, last = list(_amounts(cells)) or [0]
     is_constant = len(terms) > 1 and all(term == last for term in terms)
     if not (terms and last) or is_constant or has_others and [*terms, last] == [1, 2, 3]:
         return None
@@ -226,15 +229,31 @@ def _compare(cells: Iterable[Any], has_others: bool) -> str | None:
     return "sure" if is_rare and sum(map(bool, terms)) > 2 else "weak"
 
 
-def _amount(cell: Any) -> Any:
-    """In a column that stays text, a total still shows in the digits."""
-    if (
-        isinstance(cell, str)
-        and numerals.class_of(cell) == "number"
-        and not re.match(r"0\d|.*[a-zA-Z%]", cell)
-    ):
-        return int(re.sub("[^0-9]", "", cell)[:30]) * (-1 if re.search("[-(−]", cell) else 1)
-    return cell if type(cell) in (int, float) and math.isfinite(cell) else None
+def _amounts(cells: Iterable[Any]) -> Iterator[Any]:
+    """Those of the cells that have one. In a column that stays text, a total still shows in the digits."""
+    rest = iter(cells)
+    while batch := list(itertools.islice(rest, _BATCH_CELLS)):
+        # One pass over all of the text is several times as quick as one for each cell.
+        joined = "\0".join([cell.replace("\0", "?") for cell in batch if type(cell) is str])
+        signs = map(_sign_of, numerals.shapes(joined).split("\0"))
+        texts = zip(
+            signs, joined.encode(errors="replace").translate(None, _NO_DIGITS).split(b"\0"), strict=True
+        )
+        for cell in batch:
+            if type(cell) is str:
+                sign, digits = next(texts)
+                if sign and digits:
+                    yield sign * int(digits[:30])
+            elif type(cell) in (int, float) and math.isfinite(cell):
+                yield cell
+
+
+@functools.lru_cache(maxsize=4096)
+def _sign_of(shape: str) -> int:
+    """0 for what is no amount."""
+    if numerals.class_of(shape) != "number" or re.match(r"0\d|.*[a-zA-Z%]", shape):
+        return 0
+    return -1 if re.search("[-(−]", shape) else 1
 
 
 def _unit(number: Any) -> float:
