@@ -10,6 +10,7 @@ from sluis.base.names import quoted
 from sluis.languages.sql_edits import MATCH, Place
 from sluis.languages.sql_statement import Span, Statement
 from sluis.tables.cell_types import ADD, CAST, COMPARE, DATE, ORDER, Doubt, Rules, Tally, date_form
+from sluis.tables.cells import count_shapes
 from sluis.tables.columns import packed_batch
 
 # The SQL function TAP(number, value) gives the value, and passes it on to a Listener.
@@ -90,6 +91,9 @@ class _Witness:
     def see(self, cells: list[str]) -> None:
         telling: Iterable[str] = filter(_DIGIT.search, cells)
         if self.place.use in (ADD, CAST):
+            # Many cells have few shapes.
+            if all(map(_READABLE.fullmatch, count_shapes(packed_batch(cells), len(cells)))):
+                return
             minds_words = self._function in _SPOILT_BY_ZEROS and not self._casts_are_checked
             telling = itertools.filterfalse(_READABLE.fullmatch, cells if minds_words else telling)
         elif self.place.literal:
