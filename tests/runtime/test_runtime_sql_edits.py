@@ -49,6 +49,9 @@ def first(query):
         "SELECT max(replace(substr(CAST(paid AS TEXT), 2), ',', '')) FROM t",
         f"CREATE TABLE c (p TEXT); INSERT INTO c SELECT {PLAIN} FROM t; DROP TABLE t; SELECT max(p) FROM c",
         f"ALTER TABLE t ADD COLUMN p TEXT; UPDATE t SET p = {PLAIN}; SELECT max(p) FROM t",
+        f"UPDATE t SET what = 'a', zip = 'b' FROM (SELECT 1 AS zip) AS o WHERE {PLAIN} > '1000'",
+        f"DELETE FROM t WHERE {PLAIN} > '1000'",
+        f"CREATE TABLE c (p TEXT); INSERT INTO c SELECT max({PLAIN}) FROM t WHERE true RETURNING p",
         f"UPDATE t SET what = 'large' WHERE {PLAIN} > '1000'",
         f"CREATE TABLE c AS SELECT what FROM t ORDER BY {PLAIN} LIMIT 1",
     ],
@@ -64,7 +67,7 @@ def test_a_repair_that_is_still_text_is_not_sorted(first, language, sql):
     ("sql", "cause"),
     [
         ("sum({cast}(replace(paid, '$', '') AS DOUBLE)) FROM t", "such as '€1,247'"),
-        ("sum({cast}(trim(paid, '$€') AS DOUBLE)) FROM t WHERE paid LIKE '€%'", "such as '1,247'"),
+        ("sum({cast}(ltrim(paid, '$€') AS DOUBLE)) FROM t WHERE paid LIKE '€%'", "such as '1,247'"),
         (
             "sum(CASE WHEN zip <> '' THEN {cast}(p AS DOUBLE) END) "
             "FROM (SELECT zip, substr(paid, 2) AS p FROM t)",
@@ -74,6 +77,7 @@ def test_a_repair_that_is_still_text_is_not_sorted(first, language, sql):
         ("substr(day, 4) AS month FROM t GROUP BY 1 ORDER BY 1", "such as '../202.'"),
         ("count(*) FROM t WHERE substr(day, 1, 4) = '2026'", "such as '31/1'. Matching it"),
         ("count(*) FROM t JOIN t u ON substr(t.day, 1, 10) = u.what", "Matching it"),
+        ("max(main.t.paid) FROM main.t", "mixes the currencies"),
         ("max(upper(paid)) FROM t", "mixes the currencies"),
         ("max(ltrim(paid)) FROM t", "mixes the currencies"),
     ],
@@ -137,6 +141,32 @@ def test_duckdb_compares_an_edit_with_a_number_as_one(first):
     assert first("SELECT paid FROM t WHERE TRY_CAST(substr(paid, 2) AS INT) IS NULL", "duckdb") == "€1,247"
 
 
+def test_a_repair_in_place_is_judged_before_it_changes_the_rows(first):
+    script = (
+        "ALTER TABLE t ADD n REAL; UPDATE t SET n = CAST({} AS REAL) WHERE n IS NULL; SELECT sum(n) FROM t"
+    )
+    with pytest.raises(RunError, match="such as '1,247'"):
+        first(script.format("substr(paid, 2)"))
+    assert first(script.format(PLAIN)) == 2266
+
+
+@pytest.mark.pinned
+def test_the_check_leaves_duckdbs_sequences_and_transactions_alone(first):
+    recent = "substr(day, 7) > '2025'"
+    assert first(f"CREATE SEQUENCE s; SELECT nextval('s') FROM t WHERE {recent}", "duckdb") == 1
+    delete = f"BEGIN; DELETE FROM t USING range(1) WHERE {recent}; COMMIT; SELECT count(*) FROM t"
+    assert first(delete, "duckdb") == 1
+    dollars = "sum(TRY_CAST(substr(paid, 2) AS INT)) FILTER (paid LIKE '$%')"
+    assert first(f"SELECT {dollars} FROM t", "duckdb") == 1019
+
+
+@LANGUAGES
+def test_the_check_does_not_read_an_endless_view(first, language):
+    start = "SELECT max(substr(day, 7)), 1 FROM t"
+    endless = f"WITH RECURSIVE c (y, n) AS ({start} UNION ALL SELECT y, n + 1 FROM c) SELECT n FROM c"
+    assert first(f"CREATE VIEW v AS {endless}; SELECT count(*) FROM t", language) == 3
+
+
 def test_a_statement_changes_its_table_once(first):
     insert = f"INSERT INTO c SELECT CAST({PLAIN} AS INT) FROM t"
     update = f"UPDATE c SET n = n + CAST({PLAIN} AS INT) FROM t WHERE what = 'a-11'"
@@ -174,6 +204,8 @@ def test_the_last_of_many_rows_is_seen(query, language):
         (f"SELECT what FROM t ORDER BY length({PLAIN}) DESC, {PLAIN} DESC", "a-10"),
         (f"SELECT CAST(p AS INT) p FROM (SELECT {PLAIN} AS p FROM t) ORDER BY p", 20),
         ("SELECT count(*) FROM t WHERE substr(day, 4) = '01/2026'", 1),
+        ("SELECT count(*) FROM t WHERE substr(pupils, 1, 1) BETWEEN '0' AND '9'", 2),
+        ("UPDATE t SET day = substr(day, 7) WHERE substr(day, 7) > '2025' RETURNING length(day)", 4),
         ("SELECT max(substr(zip, 1, 2)) FROM t", "10"),
         ("SELECT max(substr(what, 3)) FROM t", "9"),
         (f"SELECT {PLAIN}, what FROM t ORDER BY 2", "1247"),

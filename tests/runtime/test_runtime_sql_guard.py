@@ -357,3 +357,14 @@ def test_sqlite_does_not_compute_on_a_sum_that_it_would_round(query, sql):
     assert query("SELECT total(x) AS x FROM t", t=numerics("12345678901234567.89")) == [
         {"x": 12345678901234567.89}
     ]
+
+
+@pytest.mark.pinned
+def test_duckdb_runs_every_statement_once(query):
+    seeded = "SELECT setseed(0.5); SELECT random() AS r"
+    assert query(seeded, "duckdb") == query(seeded, "duckdb")
+    assert query("CREATE SEQUENCE s; SELECT nextval('s'); SELECT nextval('s') AS n", "duckdb") == [{"n": 2}]
+    added = "CREATE TABLE c (n INT); INSERT INTO c VALUES (1) RETURNING n; SELECT count(*) AS n FROM c"
+    assert query(added, "duckdb") == [{"n": 1}]
+    with pytest.raises(DuckDBError, match="too late"):
+        query("SELECT error('too late') FROM range(99999) WHERE range = 99998; SELECT 1", "duckdb")

@@ -1,5 +1,6 @@
 """The language `duckdb`: statements over the inputs, each of which becomes a table when first needed."""
 
+import collections
 import contextlib
 import re
 from typing import Any
@@ -17,6 +18,8 @@ from sluis.tables.columns import Column, Table
 
 _LISTS_TABLES = {"show", "information_schema", "duckdb_tables", "duckdb_columns", "sqlite_master"}
 _CHANGES_TABLES = {"insert", "update", "delete", "alter", "drop", "truncate", "merge", "index"}
+# A second query would use up a sequence's or a seed's numbers, and its failure would abort a transaction.
+_RULES_OUT_PROBES = {"nextval", "setseed", "begin", "transaction"}
 
 
 def run(source: bytes) -> list[dict[str, Any]]:
@@ -70,7 +73,10 @@ class _Script:
         if relation is None:
             return []
         self._refuse(self._guard.check_ordinals(parsed, relation.columns))
-        return results.relation_rows(relation) if is_last else []
+        if is_last:
+            return results.relation_rows(relation)
+        _run_to_the_end(relation)
+        return []
 
     def _outputs(self, query: str) -> list[Output]:
         try:
@@ -83,6 +89,9 @@ class _Script:
         ]
 
     def _probe(self, query: str, listen: sql_probe.Listener) -> None:
+        if self._words & _RULES_OUT_PROBES:
+            return
+
         def hear(numbers: Any, texts: Any) -> Any:
             listen(numbers[0].as_py(), texts.to_pylist())
             return numbers
@@ -99,8 +108,7 @@ class _Script:
                 f"CREATE TEMP MACRO {tap}(n, value) AS CASE WHEN {ear}(n, {text}) = n THEN value END"
             )
             undo.callback(self._db.sql, f"DROP MACRO {tap}")
-            for _ in self._db.sql(query).to_arrow_reader(sql_probe.BATCH_CELLS):
-                pass
+            _run_to_the_end(self._db.sql(query))
 
     def _load(self, name: str, is_needed: bool) -> None:
         # A view needs no copy, but can't be changed.
@@ -160,6 +168,11 @@ class _Script:
             made = self._db.sql("SELECT name, column_names FROM (SHOW ALL TABLES)").fetchall()
             tables |= {name: sql_script.describe_columns(columns) for name, columns in made}
         return sql_script.describe_tables(tables)
+
+
+def _run_to_the_end(relation: Any) -> None:
+    """A query runs only as far as its rows are read, and may have an effect, as setseed() has."""
+    collections.deque(relation.to_arrow_reader(sql_probe.BATCH_CELLS), maxlen=0)
 
 
 def _is_read(name: str, words: list[str]) -> bool:

@@ -20,6 +20,7 @@ Listener = Callable[[int, Sequence[Any]], None]
 # Runs a query that calls TAP, and drops its rows. If it fails, the statement itself will say why.
 Prober = Callable[[str, Listener], None]
 
+_COMPUTING = {"select", "with", "from", "(", "create", "insert", "update", "delete", "copy"}
 _WRITING = {"insert", "update", "delete", "merge", "into"}
 # SQLite casts a word to 0, which changes no sum.
 _SPOILT_BY_ZEROS = {"avg", "mean", "median", "min"}
@@ -30,9 +31,7 @@ _READABLE = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)
 _DIGIT = re.compile("[0-9]")
 _MONTH_AND_YEAR = re.compile(r"[0-9]{1,2}[-/. ]([0-9]{4})")
 _CAST_HINT = "CAST it AS DOUBLE before you sort it or compare it with a number."
-_REST_HINT = (
-    "Take the other signs and thousands marks out with replace() too, or leave those rows out with WHERE."
-)
+_REST_HINT = "Take the other signs and thousands marks out with replace() too, or skip those rows with CASE."
 _WORD_HINT = "Leave those rows out with WHERE, or make such a result NULL with nullif()."
 
 
@@ -70,8 +69,12 @@ class _Witness:
     def __init__(self, statement: Statement, place: Place, doubt: Doubt, casts_are_checked: bool) -> None:
         self.place, self._doubt, self._casts_are_checked = place, doubt, casts_are_checked
         self._is_date = DATE in doubt.wrong_in_sql
-        self._function = _function_around(statement, place.value.start)
-        self._is_tried = statement.text(place.value.start - 2) == "try_cast"
+        call = _call_around(statement, place.value.start)
+        self._function = statement.text(call)
+        # DuckDB computes an aggregate's argument also for the rows that its FILTER leaves out.
+        self._is_tried = statement.text(place.value.start - 2) == "try_cast" and not statement.has_filter(
+            call
+        )
         self._tally = Tally(_AS_THE_ENGINE_READS)
         self._example: str | None = None
         self._years: set[str] = set()
@@ -122,16 +125,16 @@ class _Witness:
         are_numbers = (
             not doubt or doubt.is_surprising or COMPARE in doubt.wrong_in_sql and self._doubt.is_surprising
         )
-        is_missorted = place.use == ORDER and are_numbers and ORDER in self._tally.doubt("").wrong_in_sql
+        is_missorted = place.use == ORDER and are_numbers and not self._tally.numbers_sort_as_text()
         return Finding(place, cause, _CAST_HINT) if is_missorted else None
 
 
-def _function_around(statement: Statement, at: int) -> str:
-    """The nearest one that isn't a cast."""
+def _call_around(statement: Statement, at: int) -> int:
+    """The nearest one that isn't a cast, or -1."""
     while (at := statement.parent(at)) > 0:
         if statement.is_name(at - 1) and statement.text(at - 1) not in ("cast", "try_cast"):
-            return statement.text(at - 1)
-    return ""
+            return at - 1
+    return -1
 
 
 def _writer_with_taps(statement: Statement, names: dict[Span, str]) -> Callable[[Span], str]:
@@ -154,17 +157,30 @@ def _writer_with_taps(statement: Statement, names: dict[Span, str]) -> Callable[
 
 def _as_query(statement: Statement, write: Callable[[Span], str]) -> str | None:
     """A query that computes what the statement does, and changes nothing."""
-    whole = Span(0, len(statement.tokens))
-    first = {statement.text(at): at for at in reversed(statement.children(whole))}
-    stop = min(first.get(word, whole.stop) for word in (";", "returning"))
-    if statement.text(0) == "update" and "set" in first:
-        # Each assignment reads as a comparison.
+    text, whole = statement.text, Span(0, len(statement.tokens))
+    top = statement.children(whole)
+    first = {text(at): at for at in reversed(top)}
+    # A view's rows may never end, if only some are read.
+    if text(0) not in _COMPUTING or "view" in first and "recursive" in statement.names():
+        return None
+    ends = (
+        at for at in top if text(at) in (";", "returning") or (text(at), text(at + 1)) == ("on", "conflict")
+    )
+    stop = next(ends, whole.stop)
+    if text(0) == "update" and "set" in first:
         start, where = first["set"] + 1, first.get("where", stop)
         others = first.get("from", where)
-        tables = filter(None, map(write, (Span(1, start - 1), Span(others + 1, where))))
-        query = f"SELECT {write(Span(start, others))} FROM {', '.join(tables)} {write(Span(where, stop))}"
+        signs = [at for at in top if start < at < others and text(at) == "=" and text(at - 2) in ("set", ",")]
+        values = map(write, map(Span, [at + 1 for at in signs], [*(at - 2 for at in signs[1:]), others]))
+        tables = filter(
+            None, map(write, (Span(3 if text(1) == "or" else 1, start - 1), Span(others + 1, where)))
+        )
+        query = f"SELECT {', '.join(values)} FROM {', '.join(tables)} {write(Span(where, stop))}"
     else:
         start = min(first.get(word, stop) for word in ("with", "select", "from"))
-        query = ("SELECT 1 " if statement.text(0) == "delete" else "") + write(Span(start, stop))
-    writes = any(statement.text(at) in _WRITING for at in range(start, stop))
+        if start == stop:
+            bracketed = (at for at in top if text(at) == "(" and text(at + 1) in ("with", "select", "from"))
+            start, stop = next(map(statement.inside, bracketed), (stop, stop))
+        query = ("SELECT 1 " if text(0) == "delete" else "") + write(Span(start, stop))
+    writes = any(text(at) in _WRITING for at in range(start, stop))
     return query if start < stop and not writes else None

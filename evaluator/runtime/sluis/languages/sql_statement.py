@@ -19,9 +19,21 @@ _FUNCTIONS = {
     **dict.fromkeys(("cast", "try_cast"), CAST),
 }
 # These give one of their arguments, so what is done with the result is done with the column.
-_PASSING = {"", "coalesce", "ifnull", "nullif", "iif", "if", "lag", "lead", "first_value", "last_value"}
+_PASSING = {
+    "",
+    "coalesce",
+    "ifnull",
+    "nullif",
+    "iif",
+    "if",
+    "trim",
+    "lag",
+    "lead",
+    "first_value",
+    "last_value",
+}
 # With one argument, these change no digit or mark.
-_TIDYING = {"trim", "ltrim", "rtrim", "lower", "upper"}
+_TIDYING = {"ltrim", "rtrim", "lower", "upper"}
 _CLAUSES = {"select", "from", "where", "group", "having", "order", "partition", "on", "set", "limit", "using"}
 _KEYWORDS = _CLAUSES | {
     "by",
@@ -170,6 +182,9 @@ class Statement:
         after = self.end(call + 1) + 1
         return self.end(after + 1) + 1 if self.text(after) == "filter" else after
 
+    def has_filter(self, call: int) -> bool:
+        return self.text(self.end(call + 1) + 1) == "filter"
+
     def has_window(self, call: int) -> bool:
         return self.text(self._after_call(call)) == "over"
 
@@ -230,7 +245,10 @@ class Statement:
 
     def spans(self, at: int) -> Iterator[tuple[int, int]]:
         """The column, and each expression around it that has its value."""
-        return self.spans_around(at - 2 * (self.text(at - 1) == "."), at)
+        first = at
+        while self.text(first - 1) == ".":
+            first -= 2
+        return self.spans_around(first, at)
 
     def spans_around(self, first: int, last: int) -> Iterator[tuple[int, int]]:
         while True:
@@ -281,7 +299,9 @@ class Statement:
             yield SPELL_INFINITY
         if before in "+-*/%" or after in "+-*/%":
             yield from (ADD, OPERATE)
-            return
+            # A + in front may be a sign, which in SQLite converts nothing.
+            if before != "+" or after in "+-*/%":
+                return
         for operator, other in (
             (before, self.text(first - 2)),
             (after, self.text(last + 2 + (self.text(last + 2) in "-("))),

@@ -112,10 +112,17 @@ class _Database:
     def _rows(self, statement: _Statement, keep_rows: bool) -> list[dict[str, Any]]:
         self._refuse_unknown_names(statement)
         self._sums.begin(parsed := Statement(statement.text))
+        # The guard needs every input that the statement reads, which only SQLite can tell. And it has to see
+        # the rows before they change. Any other statement may go first, since the tables go with the error.
+        may_change_rows = parsed.text(0) in ("update", "delete", "insert", "with")
+        if may_change_rows:
+            self._db.execute("EXPLAIN " + statement.text).close()
+            self._refuse(statement, self._guard.check(parsed))
         cursor = self._db.execute(statement.text)
         names = [column[0] for column in cursor.description or ()]
-        # Only now, so that every input that it reads is loaded. The tables are copies, and go with the error.
-        self._refuse(statement, self._guard.check(parsed) or self._guard.check_ordinals(parsed, names))
+        if not may_change_rows:
+            self._refuse(statement, self._guard.check(parsed))
+        self._refuse(statement, self._guard.check_ordinals(parsed, names))
         names = distinct(names)
         return [dict(zip(names, row, strict=True)) for row in cursor if keep_rows]
 

@@ -279,6 +279,9 @@ class Tally:
         """Whether Python and SQLite read each number as it stands."""
         return all(map(_PLAIN.fullmatch, self._sorted()[0]))
 
+    def numbers_sort_as_text(self) -> bool:
+        return _sort_as_text(self._sorted()[0])
+
     def doubt(self, cause: str, has_words: bool = False) -> Doubt:
         numbers, words, _ = self._sorted()
         wrong = {ADD, CAST, ORDER, COMPARE}
