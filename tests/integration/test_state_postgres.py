@@ -13,7 +13,7 @@ from support.gateway import ON_DOCKER, ROOT, SLUIS, Gateway, eventually, sluis
 from support.plain import NAMED_SLEEPER, plain_policy
 from support.postgres import PASSWORD, Database
 from support.sessions import Session
-from support.state import place_state, state_at
+from support.state import load_frozen_format, place_state, state_at
 
 slow = pytest.mark.waits_for_postgres
 OWN_BACKENDS = "FROM pg_stat_activity WHERE usename = 'ROLE_'"
@@ -109,6 +109,21 @@ def test_it_is_not_ready_without_the_store_of_returned_files(served):
     eventually(lambda: is_ready(served))
 
 
+def test_an_upgrade_names_each_schema_that_the_role_may_not_make(cluster, tmp_path):
+    state = load_frozen_format(tmp_path / "state", cluster)
+    state.database.admin("ALTER DATABASE ROLE_ OWNER TO postgres")
+    (tmp_path / "code.py").write_text("print(6 * 7)")
+    run = ["run", "--state", state.folder, "--output", tmp_path / "output", tmp_path / "code.py"]
+    for schema in ("sluis_receipts", "sluis_kept"):
+        statement = f"CREATE SCHEMA {schema} AUTHORIZATION {state.database.name}"
+        refused = sluis(*run)
+        assert refused.returncode != 0 and f"`{statement}`" in refused.stderr
+        state.database.admin(statement)
+    done = sluis(*run)
+    assert done.returncode == 0 and "42" in done.stdout
+    assert sluis("audit", "verify", "--state", state.folder).returncode == 0
+
+
 def test_a_standby_is_refused(served, cluster):
     listing = ["audit", "list", "--state", served.state]
     signal_file = cluster.folder / "data/standby.signal"
@@ -157,7 +172,7 @@ def test_a_url_may_have_options_and_the_environment_adds_none(served, database):
 
 def test_a_database_that_would_not_do_is_refused(cluster, tmp_path):
     for options, command, words in [
-        ("", ["run", "-"], "permission denied"),
+        ("", ["run", "-"], "the role may not make its schema"),
         ("OWNER ROLE_", ["audit", "list"], "no gateway has made it"),
         ("OWNER ROLE_ TEMPLATE template0 ENCODING LATIN1", ["run", "-"], "isn't UTF8"),
     ]:

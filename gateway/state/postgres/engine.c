@@ -44,6 +44,12 @@ static const char end_frozen_writer[] =
     "AND l.objsubid = 2 AND a.datname = current_database() AND a.wait_event_type = 'Client' "
     "AND a.state_change < now() - interval '15 s'";
 
+/* The server's own refusal names only the database. This gives no row to a role that may make schemas. */
+static const char advice_for_missing_schema[] =
+    "SELECT format('the role may not make its schema; as the database''s owner, run "
+    "`CREATE SCHEMA %I AUTHORIZATION %I`', CAST(?1 AS text), current_user) "
+    "WHERE NOT has_database_privilege(current_database(), 'CREATE')";
+
 /* Gateways of different releases share this lock, so the hash may never change. */
 static int64_t lock_number_of(const char *name)
 {
@@ -213,18 +219,30 @@ static int64_t read_version(struct transaction *transaction)
     return 0;
 }
 
-static void migrate(struct transaction *transaction, const char *script, int version)
+/* IF NOT EXISTS would need the right to make a schema, also where the operator has made it. */
+static void create_missing_schema(struct transaction *transaction, struct buf *block)
 {
     const struct schema *schema = transaction->database->inner;
+    const struct sql_value *name = SQL_VALUES(SQL_TEXT(schema->name));
+    if (transaction_run(transaction, "SELECT 1 FROM pg_namespace WHERE nspname = ?1", name))
+        return;
+    if (transaction_run(transaction, advice_for_missing_schema, name))
+        transaction_fail(transaction, column(transaction, 0).text);
+    else
+        buf_printf(block, "CREATE SCHEMA %s; ", schema->name);
+}
+
+static void migrate(struct transaction *transaction, const char *script, int version)
+{
     const struct work *work = transaction->inner;
     AUTO_BUF struct buf block = buf_with_limit(MEGABYTE);
     buf_append_text(&block, "DO $migration$ BEGIN ");
-    /* IF NOT EXISTS would need the right to make a schema, also where the operator has made it. */
-    if (version == 1 && !transaction_run(transaction, "SELECT 1 FROM pg_namespace WHERE nspname = ?1",
-                                         SQL_VALUES(SQL_TEXT(schema->name))))
-        buf_printf(&block, "CREATE SCHEMA %s; ", schema->name);
-    if (version == 1)
+    if (version == 1) {
+        create_missing_schema(transaction, &block);
         buf_append_text(&block, "CREATE TABLE format (version INTEGER PRIMARY KEY); ");
+    }
+    if (transaction->failure[0])
+        return;
     if (buf_printf(&block, "%s; DELETE FROM format; INSERT INTO format VALUES (%d); END $migration$", script,
                    version) < 0) {
         transaction_fail(transaction, strerror(ENOMEM));
