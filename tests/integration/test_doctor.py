@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from support.gateway import EVALUATOR, ON_DOCKER, ROOT, SLUIS, sluis, with_python
+from support.gateway import EVALUATOR, ON_DOCKER, ROOT, SLUIS, eventually, sluis, with_python
 from support.state import ON_POSTGRES, sqlite_only
 
 WALLS = [
@@ -119,9 +119,15 @@ def test_the_probe_tells_a_cold_file_from_a_cached_one():
         file.write(b"#" * 10000)
         # The kernel counts a fault as major if it has to wait for the page's writeback.
         os.fsync(file.fileno())
-        assert cold_files(folder) == []
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        assert cold_files(folder) == [file.name]
+        # The kernel may evict this file's pages, or Python's own, at any time. Probing reads them back.
+        eventually(lambda: cold_files(folder) == [])
+
+        def probe_after_eviction():
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            return cold_files(folder)
+
+        assert eventually(probe_after_eviction) == [file.name]
+        eventually(lambda: cold_files(folder) == [])
 
 
 @pytest.mark.native

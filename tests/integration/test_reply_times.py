@@ -35,14 +35,14 @@ def start(tmp_path, upstream):
     """`hr` and `api` are results-only. `open` and `open_api` are the same, but ordinary."""
     started = []
 
-    def start_with(*options, concurrency=24, pool=1):
+    def start_with(*options, concurrency=24, cpus=1, pool=1):
         sources = {
             "hr": people_source(tmp_path / "hr.db", release=RULE),
             "open": people_source(tmp_path / "open.db"),
             "api": upstream.source({"rows": {"path": "/rows"}}, retries=0, release=RULE),
             "open_api": upstream.source({"rows": {"path": "/open"}}, retries=0),
         }
-        settings = {"limits": {"concurrency": concurrency}, "evaluator": {"pool": pool}}
+        settings = {"limits": {"concurrency": concurrency, "cpus": cpus}, "evaluator": {"pool": pool}}
         started.append(Operated(tmp_path, options, sources=sources, keys=flow_keys(), **settings))
         return started[-1].start()
 
@@ -162,7 +162,8 @@ def test_the_slot_the_budget_the_record_and_the_metrics_wait_too(start):
 
 
 def test_the_metrics_hold_nothing_that_the_reply_withholds(start):
-    gateway = start()
+    # With one core, the endless query could take the turn that the quick one needs.
+    gateway = start(cpus=2)
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
 
     def shown_of(source):
