@@ -1,5 +1,7 @@
 """What string functions make of a doubtful column gives the right answer or a refusal."""
 
+import json
+
 import pytest
 
 from sluis.base.failures import RunError
@@ -54,6 +56,13 @@ def first(query):
         f"CREATE TABLE c (p TEXT); INSERT INTO c SELECT max({PLAIN}) FROM t WHERE true RETURNING p",
         f"UPDATE t SET what = 'large' WHERE {PLAIN} > '1000'",
         f"CREATE TABLE c AS SELECT what FROM t ORDER BY {PLAIN} LIMIT 1",
+        f"SELECT max({PLAIN} || '') FROM t",
+        f"SELECT what FROM t ORDER BY '' || CASE WHEN zip <> '' THEN {PLAIN} END || lower('') DESC",
+        f"SELECT max(printf('%s', {PLAIN})) FROM t",
+        f"CREATE TABLE c (p TEXT); WITH w AS (SELECT {PLAIN} AS p FROM t) INSERT INTO c SELECT max(p) FROM w",
+        f"WITH w AS (SELECT 1) DELETE FROM t WHERE {PLAIN} > '1000'",
+        f"WITH w AS (SELECT 1) UPDATE t SET what = 'large' WHERE {PLAIN} > '1000'",
+        f"BEGIN; SELECT max({PLAIN}) FROM t",
     ],
 )
 def test_a_repair_that_is_still_text_is_not_sorted(first, language, sql):
@@ -77,6 +86,12 @@ def test_a_repair_that_is_still_text_is_not_sorted(first, language, sql):
         ("substr(day, 4) AS month FROM t GROUP BY 1 ORDER BY 1", "such as '../202.'"),
         ("count(*) FROM t WHERE substr(day, 1, 4) = '2026'", "such as '31/1'. Matching it"),
         ("count(*) FROM t JOIN t u ON substr(t.day, 1, 10) = u.what", "Matching it"),
+        (
+            "max(substr(day, 1, 2) || '-' || substr(day, 4, 2) || '-' || substr(day, 7)) FROM t",
+            "'31-12-2025'",
+        ),
+        ("max('' || t.pupils) FROM t", "such as '1,247'"),
+        ("printf('%s: %d', what, pupils) FROM t", "aren't plain numbers"),
         ("max(main.t.paid) FROM main.t", "mixes the currencies"),
         ("max(upper(paid)) FROM t", "mixes the currencies"),
         ("max(ltrim(paid)) FROM t", "mixes the currencies"),
@@ -141,6 +156,79 @@ def test_duckdb_compares_an_edit_with_a_number_as_one(first):
     assert first("SELECT paid FROM t WHERE TRY_CAST(substr(paid, 2) AS INT) IS NULL", "duckdb") == "€1,247"
 
 
+@pytest.mark.pinned
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT {}(t.paid.substr(2).replace(',', ''){}) FROM t",
+        "SELECT {}(replace(trim(LEADING '€$' FROM paid), ',', ''){}) FROM t",
+        f"SELECT {{}}(concat({PLAIN}, ''){{}}) FROM t",
+        f"SELECT ({PLAIN}{{1}}).{{0}}() FROM t",
+        f"SELECT {{}}({PLAIN}.lower().nullif('..'){{}}) FROM t",
+        f"SELECT setseed(0.1); SELECT {{}}({PLAIN}{{}}) FROM t",
+        f"CREATE SEQUENCE s; SELECT {{}}({PLAIN}{{}}), nextval('s') FROM t",
+        f"DELETE FROM t USING range(1) WHERE {PLAIN}{{1}} < '1000'; SELECT {{0}}({PLAIN}::INT) FROM t",
+    ],
+)
+def test_duckdbs_own_syntax_is_checked(first, sql):
+    with pytest.raises(RunError, match="still text, such as '999'"):
+        first(sql.format("max", ""), "duckdb")
+    assert first(sql.format("max", "::INT"), "duckdb") == 1247
+
+
+@LANGUAGES
+@pytest.mark.parametrize("value", ["d ->> 'n'", "j.d -> 'in' ->> 'n'", "json_extract(d, '$.n')"])
+def test_numbers_that_come_out_of_json_as_text_are_not_sorted(query, language, value):
+    rows = [{"d": {"n": n, "in": {"n": n}, "word": word}} for n, word in (("9", "a"), ("10", "b"))]
+    file = ("json", json.dumps(rows))
+    with pytest.raises(RunError, match="comes out of JSON is still text, such as '9'"):
+        query(f"CREATE TABLE c AS SELECT {value} AS v FROM j; SELECT max(v) FROM c", language, j=file)
+    right = f"SELECT max(CAST({value} AS INT)) AS n, max(d ->> 'word') AS word FROM j"
+    assert query(right, language, j=file) == [{"n": 10, "word": "b"}]
+
+
+def test_sqlite_adds_up_only_the_json_that_it_reads_rightly(query):
+    file = ("json", json.dumps([{"d": {"n": 1247, "s": "1,247"}}, {"d": {"n": 980, "s": "980"}}]))
+    with pytest.raises(RunError, match="comes out of JSON still has cells such as '1,247'"):
+        query("SELECT sum(d ->> 's') FROM j", j=file)
+    assert query("SELECT sum(d ->> 'n') AS n FROM j", j=file) == [{"n": 2227}]
+
+
+NESTED = (
+    "json",
+    json.dumps([{"d": {"day": "2026-01-05", "n": "9.5"}}, {"d": {"day": "2025-12-01", "n": "10"}}]),
+)
+
+
+@LANGUAGES
+def test_a_comparison_of_json_may_be_counted(query, language):
+    assert query("SELECT sum((d ->> 'day') >= '2026') AS n FROM j", language, j=NESTED) == [{"n": 1}]
+    assert query("SELECT sum(d ->> 'day' >= '2026') AS n FROM j", language, j=NESTED) == [{"n": 1}]
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize(
+    ("sql", "answer"),
+    [
+        ("SELECT year(max(TRY_CAST(d ->> 'day' AS DATE))) AS a FROM j", 2026),
+        ("SELECT sum(TRY_CAST(d -> 'n' AS DOUBLE)) AS a FROM j", 19.5),
+        ("SELECT format('{}% done', pupils) AS a FROM t WHERE what = 'a-11'", "980% done"),
+        (
+            "UPDATE t SET what = (SELECT max(substr(day, 7)) FROM t), zip = DEFAULT; "
+            "SELECT max(what) AS a FROM t",
+            "2026",
+        ),
+        (
+            "CREATE SEQUENCE s; CREATE VIEW v AS SELECT nextval('s') AS a, d ->> 'day' AS day FROM j; "
+            "SELECT min(a) AS a FROM (SELECT * FROM v ORDER BY day)",
+            1,
+        ),
+    ],
+)
+def test_the_check_lets_duckdbs_right_answers_through(query, sql, answer):
+    assert query(sql, "duckdb", j=NESTED, t=FILE) == [{"a": answer}]
+
+
 def test_a_repair_in_place_is_judged_before_it_changes_the_rows(first):
     script = (
         "ALTER TABLE t ADD n REAL; UPDATE t SET n = CAST({} AS REAL) WHERE n IS NULL; SELECT sum(n) FROM t"
@@ -158,6 +246,14 @@ def test_the_check_leaves_duckdbs_sequences_and_transactions_alone(first):
     assert first(delete, "duckdb") == 1
     dollars = "sum(TRY_CAST(substr(paid, 2) AS INT)) FILTER (paid LIKE '$%')"
     assert first(f"SELECT {dollars} FROM t", "duckdb") == 1019
+    seeded = "SELECT setseed(0.1); SELECT max(random()), max({}) FROM t"
+    assert first(seeded.format("substr(day, 7)"), "duckdb") == first(seeded.format("what"), "duckdb")
+    undone = (
+        f"DELETE FROM t WHERE zip = ''; BEGIN; DELETE FROM t WHERE {recent}; ROLLBACK; SELECT count(*) FROM t"
+    )
+    assert first(undone, "duckdb") == 3
+    with pytest.raises(RunError, match="Could not convert string 'a-9'"):
+        first("BEGIN; SELECT sum(what::INT), max(substr(day, 7)) FROM t", "duckdb")
 
 
 @LANGUAGES
@@ -206,6 +302,12 @@ def test_the_last_of_many_rows_is_seen(query, language):
         ("SELECT count(*) FROM t WHERE substr(day, 4) = '01/2026'", 1),
         ("SELECT count(*) FROM t WHERE substr(pupils, 1, 1) BETWEEN '0' AND '9'", 2),
         ("UPDATE t SET day = substr(day, 7) WHERE substr(day, 7) > '2025' RETURNING length(day)", 4),
+        (
+            "SELECT max(substr(day, 7) || '-' || substr(day, 4, 2) || '-' || substr(day, 1, 2)) FROM t",
+            "2026-02-02",
+        ),
+        ("SELECT printf('%s: %d', paid, 3) FROM t", "$999: 3"),
+        ("SELECT what || ': ' || paid AS label FROM t ORDER BY label", "a-10: €1,247"),
         ("SELECT max(substr(zip, 1, 2)) FROM t", "10"),
         ("SELECT max(substr(what, 3)) FROM t", "9"),
         (f"SELECT {PLAIN}, what FROM t ORDER BY 2", "1247"),

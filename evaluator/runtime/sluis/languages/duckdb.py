@@ -1,6 +1,5 @@
 """The language `duckdb`: statements over the inputs, each of which becomes a table when first needed."""
 
-import collections
 import contextlib
 import re
 from typing import Any
@@ -10,16 +9,13 @@ from sluis.base.names import distinct_to_sql, quoted
 from sluis.bundle import inputs
 from sluis.formats import readers
 from sluis.frames import arrow_tables
-from sluis.languages import duckdb_queries, duckdb_text, duckdb_views, sql_doubts, sql_probe, sql_script
+from sluis.languages import duckdb_probe, duckdb_queries, duckdb_text, duckdb_views, sql_doubts, sql_script
 from sluis.languages.sql_guard import Guard, Refusal
-from sluis.languages.sql_renames import Output
 from sluis.output import results
 from sluis.tables.columns import Column, Table
 
 _LISTS_TABLES = {"show", "information_schema", "duckdb_tables", "duckdb_columns", "sqlite_master"}
 _CHANGES_TABLES = {"insert", "update", "delete", "alter", "drop", "truncate", "merge", "index"}
-# A second query would use up a sequence's or a seed's numbers, and its failure would abort a transaction.
-_RULES_OUT_PROBES = {"nextval", "setseed", "begin", "transaction"}
 
 
 def run(source: bytes) -> list[dict[str, Any]]:
@@ -40,7 +36,8 @@ class _Script:
         self._duckdb, self._db, self._sql = duckdb, db, sql
         self._waiting = dict(zip(distinct_to_sql(inputs), inputs.values(), strict=True))
         self._words = {token.text for token in sql_script.tokens(sql) if token.kind in ("word", "quoted")}
-        self._guard = Guard(casts_are_checked=True, describe=self._outputs, probe=self._probe)
+        prober = duckdb_probe.Prober(duckdb, db, self._words)
+        self._guard = Guard(casts_are_checked=True, describe=prober.outputs, probe=prober.probe)
         self._disguise = duckdb_text.Disguise()
         self._start = 0
         self._may_use = duckdb_queries.written_out(sql).may_use
@@ -75,40 +72,8 @@ class _Script:
         self._refuse(self._guard.check_ordinals(parsed, relation.columns))
         if is_last:
             return results.relation_rows(relation)
-        _run_to_the_end(relation)
+        duckdb_probe.run_to_the_end(relation)
         return []
-
-    def _outputs(self, query: str) -> list[Output]:
-        try:
-            relation = self._db.sql(query)
-        except self._duckdb.Error:
-            return []
-        return [
-            Output(name, bool(re.search("int\\Z|integer|float|double|decimal", kind.id)))
-            for name, kind in zip(relation.columns, relation.types, strict=True)
-        ]
-
-    def _probe(self, query: str, listen: sql_probe.Listener) -> None:
-        if self._words & _RULES_OUT_PROBES:
-            return
-
-        def hear(numbers: Any, texts: Any) -> Any:
-            listen(numbers[0].as_py(), texts.to_pylist())
-            return numbers
-
-        tap, ear = sql_probe.TAP, f"{sql_probe.TAP}_text"
-        # A function in Python has fixed types, and a macro takes any.
-        text = "CASE WHEN typeof(value) = 'VARCHAR' THEN value::VARCHAR END"
-        with contextlib.suppress(self._duckdb.Error), contextlib.ExitStack() as undo:
-            self._db.create_function(
-                ear, hear, ["INTEGER", "VARCHAR"], "INTEGER", type="arrow", null_handling="special"
-            )
-            undo.callback(self._db.remove_function, ear)
-            self._db.sql(
-                f"CREATE TEMP MACRO {tap}(n, value) AS CASE WHEN {ear}(n, {text}) = n THEN value END"
-            )
-            undo.callback(self._db.sql, f"DROP MACRO {tap}")
-            _run_to_the_end(self._db.sql(query))
 
     def _load(self, name: str, is_needed: bool) -> None:
         # A view needs no copy, but can't be changed.
@@ -168,11 +133,6 @@ class _Script:
             made = self._db.sql("SELECT name, column_names FROM (SHOW ALL TABLES)").fetchall()
             tables |= {name: sql_script.describe_columns(columns) for name, columns in made}
         return sql_script.describe_tables(tables)
-
-
-def _run_to_the_end(relation: Any) -> None:
-    """A query runs only as far as its rows are read, and may have an effect, as setseed() has."""
-    collections.deque(relation.to_arrow_reader(sql_probe.BATCH_CELLS), maxlen=0)
 
 
 def _is_read(name: str, words: list[str]) -> bool:

@@ -1,26 +1,40 @@
-"""Finds where a statement computes on what string functions make of a doubtful column.
+"""Finds where a statement computes on what string functions make of a doubtful column, or on JSON.
 
 replace(n, ',', '') is still text, which sorts '999' after '1247' and which SQLite takes for greater than any
 number. And if it leaves a currency sign, SQLite casts that cell to 0. Only the values that reach such a place
 can tell, so sql_probe.py looks at those. A place that is found needlessly thus costs time, and no answer.
 """
 
+import bisect
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from sluis.languages import sql_dates, sql_renames
+from sluis.languages import sql_dates, sql_operands, sql_renames
 from sluis.languages.sql_renames import Item
 from sluis.languages.sql_statement import Span, Statement
-from sluis.tables.cell_types import ORDER
+from sluis.tables.cell_types import ORDER, Doubt
 
 # Being tested for equality with a text that has digits, or with a column that has no dates like 25/04/2026.
 MATCH = "match"
 _EDITING = {"replace", "substr", "substring", "trim", "ltrim", "rtrim", "left", "right", "translate"}
-_EDITING |= {"regexp_replace", "regexp_extract", "split_part"}
+_EDITING |= {"regexp_replace", "regexp_extract", "split_part", "printf", "format", "concat", "concat_ws"}
+_EXTRACTING = {
+    "json_extract",
+    "json_extract_string",
+    "json_extract_path",
+    "json_extract_path_text",
+    "json_value",
+}
 _AFTER_TERM = {",", "asc", "desc", "nulls", "limit", "offset", ")", ";", "'"}
 
-Origin = TypeVar("Origin")
+
+class _Doubted(Protocol):
+    @property
+    def doubt(self) -> Doubt: ...
+
+
+Origin = TypeVar("Origin", bound=_Doubted)
 
 
 class Place(NamedTuple):
@@ -36,9 +50,12 @@ class Place(NamedTuple):
 class Edits(Generic[Origin]):
     """For one script. A name that may stand for edited text goes on doing so in its later statements."""
 
-    def __init__(self, describe: sql_renames.Describer) -> None:
-        self._describe = describe
+    def __init__(self, describe: sql_renames.Describer, json: Origin) -> None:
+        self._describe, self._json = describe, json
         self._names: dict[str, Origin] = {}
+
+    def may_have_json(self, statement: Statement) -> bool:
+        return self._json in self._names.values() or bool(_extracts(statement))
 
     def places(
         self,
@@ -48,8 +65,6 @@ class Edits(Generic[Origin]):
         forms_of: sql_dates.FormsOf,
     ) -> dict[Place, Origin]:
         """`origin_at` gives the doubtful column that a token names."""
-        if not self._names and not any(map(statement.calls, _EDITING)):
-            return {}
         values = self._values(statement, origin_at)
         if not values:
             return {}
@@ -78,16 +93,28 @@ class Edits(Generic[Origin]):
 
     def _values(self, statement: Statement, origin_at: Callable[[int], Origin | None]) -> dict[Span, Origin]:
         """Each expression that may have edited text for its value."""
-        spans: list[tuple[Iterator[tuple[int, int]], Origin]] = []
-        seen: set[int] = set()
-        for at in filter(statement.is_column, range(len(statement.tokens))):
-            if origin := self._names.get(statement.tokens[at].text):
-                spans.append((statement.spans(at), origin))
-            calls = [call for call in _calls_around(statement, at, seen) if statement.text(call) in _EDITING]
-            if calls and (origin := origin or origin_at(at)):
-                seen.update(calls)
-                spans += [(statement.spans_around(call, statement.end(call + 1)), origin) for call in calls]
+        edits = [call for name in sorted(_EDITING) for call in sql_operands.calls(statement, name)]
+        edits += sql_operands.concatenations(statement)
+        columns = list(filter(statement.is_column, range(len(statement.tokens))))
+        names = {at: origin for at in columns if (origin := self._names.get(statement.tokens[at].text))}
+        extracts = _extracts(statement)
+        origins = {extract.start: self._json for extract in extracts}
+        origins |= {at: origin for at in columns if edits and (origin := names.get(at) or origin_at(at))}
+        made = dict.fromkeys(extracts, self._json)
+        # Of several columns in one edit, one that can't be sorted counts, since it gets the most checks.
+        unsortable = [at for at, origin in origins.items() if ORDER in origin.doubt.wrong_in_sql]
+        for starts in (sorted(origins), sorted(unsortable)):
+            for edit in edits:
+                if (at := bisect.bisect_left(starts, edit.start)) < len(starts) and starts[at] < edit.stop:
+                    made[edit] = origins[starts[at]]
+        spans = [(statement.spans(at), origin) for at, origin in names.items()]
+        spans += [(statement.spans_around(span.start, span.stop - 1), each) for span, each in made.items()]
         return {Span(first, last + 1): origin for around, origin in spans for first, last in around}
+
+
+def _extracts(statement: Statement) -> list[Span]:
+    calls = [call for name in sorted(_EXTRACTING) for call in sql_operands.calls(statement, name)]
+    return [*calls, *sql_operands.arrows(statement)]
 
 
 def _places_at(statement: Statement, value: Span, forms_of: sql_dates.FormsOf) -> Iterator[Place]:
@@ -129,13 +156,6 @@ def _sorted_items(
                 )
                 places.append(Place(item.value, ORDER, name=item.name if is_bare else ""))
     return places, references
-
-
-def _calls_around(statement: Statement, at: int, seen: set[int]) -> Iterator[int]:
-    """From the innermost, as far as the token's query or a call that was `seen`."""
-    while (at := statement.parent(at)) > 0 and statement.text(at + 1) != "select" and at - 1 not in seen:
-        if statement.text(at) == "(":
-            yield at - 1
 
 
 def _sorting_terms(statement: Statement, query: Span) -> list[int]:

@@ -48,6 +48,10 @@ class _Renamed(NamedTuple):
     holder: str | None
 
 
+# DuckDB takes every value out of JSON as text, and SQLite those in quotes.
+_JSON = _Guarded("", "", Doubt("comes out of JSON", frozenset({ADD, CAST, ORDER, COMPARE})))
+
+
 def _hint(doubt: Doubt) -> str:
     return doubt.sql_hint or (_DATE_HINT if DATE in doubt.wrong_in_sql else _NUMBER_HINT)
 
@@ -70,7 +74,7 @@ class Guard:
         self, casts_are_checked: bool, describe: sql_renames.Describer, probe: sql_probe.Prober
     ) -> None:
         self._casts_are_checked, self._describe, self._probe = casts_are_checked, describe, probe
-        self._edits: sql_edits.Edits[_Guarded] = sql_edits.Edits(describe)
+        self._edits: sql_edits.Edits[_Guarded] = sql_edits.Edits(describe, _JSON)
         self._tested: set[str] = set()
         self._guarded: dict[str, list[_Guarded]] = {}
         self._renamed: dict[str, list[_Renamed]] = {}
@@ -88,7 +92,7 @@ class Guard:
                 column.warn_if_doubtful(name)
 
     def check(self, statement: Statement) -> Refusal | None:
-        if not self._guarded:
+        if not self._guarded and not self._edits.may_have_json(statement):
             return None
         if statement.text(0) == "drop":
             self._forget(statement.written_table())
@@ -161,10 +165,12 @@ class Guard:
         if not (finding := sql_probe.find_wrong(statement, doubts, self._casts_are_checked, self._probe)):
             return None
         place, cause, hint = finding
-        subject = f"the column {places[place].column!r} of the input {places[place].table!r}"
+        origin = places[place]
+        made = f"the string functions make of the column {origin.column!r} of the input {origin.table!r}"
+        subject = "comes out of JSON" if origin is _JSON else made
         action = "Matching it with another form" if place.use == sql_edits.MATCH else "Computing on it"
         return Refusal(
-            f"what the string functions make of {subject} {cause}. {action} would give a wrong answer.",
+            f"what {subject} {cause}. {action} would give a wrong answer.",
             hint or _DATE_HINT,
             statement.tokens[place.value.start].start,
         )

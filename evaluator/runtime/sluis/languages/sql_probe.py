@@ -28,6 +28,9 @@ _SPOILT_BY_ZEROS = {"avg", "mean", "median", "min"}
 _AS_THE_ENGINE_READS = Rules(decimal=".", markers=frozenset())
 # SQLite reads the number that a text starts with. A unit may follow it, but no more digits and no sign.
 _READABLE = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?[^-0-9]*")
+_NUMBER_TYPE = re.compile(
+    r"\w*int(?:eger|[0-9]*)|float[48]?|double|real|dec(?:imal)?|numeric|long|short|signed"
+)
 _DIGIT = re.compile("[0-9]")
 _MONTH_AND_YEAR = re.compile(r"[0-9]{1,2}[-/. ]([0-9]{4})")
 _CAST_HINT = "CAST it AS DOUBLE before you sort it or compare it with a number."
@@ -72,9 +75,7 @@ class _Witness:
         call = _call_around(statement, place.value.start)
         self._function = statement.text(call)
         # DuckDB computes an aggregate's argument also for the rows that its FILTER leaves out.
-        self._is_tried = statement.text(place.value.start - 2) == "try_cast" and not statement.has_filter(
-            call
-        )
+        self._is_tried = _is_tried_as_number(statement, place.value) and not statement.has_filter(call)
         self._tally = Tally(_AS_THE_ENGINE_READS)
         self._example: str | None = None
         self._years: set[str] = set()
@@ -129,6 +130,12 @@ class _Witness:
         return Finding(place, cause, _CAST_HINT) if is_missorted else None
 
 
+def _is_tried_as_number(statement: Statement, value: Span) -> bool:
+    kind, after = statement.text(value.stop + 1), statement.text(value.stop + 2)
+    is_number = bool(_NUMBER_TYPE.fullmatch(kind)) and after in (")", "(", "precision")
+    return is_number and statement.text(value.start - 2) == "try_cast"
+
+
 def _call_around(statement: Statement, at: int) -> int:
     """The nearest one that isn't a cast, or -1."""
     while (at := statement.parent(at)) > 0:
@@ -159,28 +166,40 @@ def _as_query(statement: Statement, write: Callable[[Span], str]) -> str | None:
     """A query that computes what the statement does, and changes nothing."""
     text, whole = statement.text, Span(0, len(statement.tokens))
     top = statement.children(whole)
-    first = {text(at): at for at in reversed(top)}
     # A view's rows may never end, if only some are read.
-    if text(0) not in _COMPUTING or "view" in first and "recursive" in statement.names():
+    if text(0) not in _COMPUTING or "view" in map(text, top) and "recursive" in statement.names():
         return None
+    verb = next((at for at in top if text(at) in ("insert", "update", "delete")), 0)
+    if text(0) != "with" or not verb:
+        return _rows_of(statement, whole, write)
+    query = _rows_of(statement, Span(verb, whole.stop), write)
+    is_writing = any(text(at) in _WRITING for at in range(verb))
+    return f"{write(Span(0, verb))} SELECT * FROM ({query})" if query and not is_writing else None
+
+
+def _rows_of(statement: Statement, whole: Span, write: Callable[[Span], str]) -> str | None:
+    text, top, verb = statement.text, statement.children(whole), statement.text(whole.start)
+    first = {text(at): at for at in reversed(top)}
     ends = (
         at for at in top if text(at) in (";", "returning") or (text(at), text(at + 1)) == ("on", "conflict")
     )
     stop = next(ends, whole.stop)
-    if text(0) == "update" and "set" in first:
+    if verb == "update" and "set" in first:
         start, where = first["set"] + 1, first.get("where", stop)
         others = first.get("from", where)
         signs = [at for at in top if start < at < others and text(at) == "=" and text(at - 2) in ("set", ",")]
         values = map(write, map(Span, [at + 1 for at in signs], [*(at - 2 for at in signs[1:]), others]))
-        tables = filter(
-            None, map(write, (Span(3 if text(1) == "or" else 1, start - 1), Span(others + 1, where)))
-        )
+        target = Span(whole.start + (3 if text(whole.start + 1) == "or" else 1), start - 1)
+        tables = filter(None, map(write, (target, Span(others + 1, where))))
         query = f"SELECT {', '.join(values)} FROM {', '.join(tables)} {write(Span(where, stop))}"
+    elif verb == "delete":
+        start, using = whole.start + 1, first.get("using", stop)
+        query = "SELECT 1 " + ", ".join(filter(None, map(write, (Span(start, using), Span(using + 1, stop)))))
     else:
         start = min(first.get(word, stop) for word in ("with", "select", "from"))
         if start == stop:
             bracketed = (at for at in top if text(at) == "(" and text(at + 1) in ("with", "select", "from"))
             start, stop = next(map(statement.inside, bracketed), (stop, stop))
-        query = ("SELECT 1 " if text(0) == "delete" else "") + write(Span(start, stop))
+        query = write(Span(start, stop))
     writes = any(text(at) in _WRITING for at in range(start, stop))
     return query if start < stop and not writes else None

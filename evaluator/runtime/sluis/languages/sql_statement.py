@@ -67,6 +67,8 @@ _KEYWORDS |= {
 _INEQUALITIES, _EQUALITIES = {"<", ">", "<=", ">=", "between"}, {"=", "==", "!=", "<>", "in"}
 _TESTS = _EQUALITIES | {"not", "like", "glob"}
 _INFINITY = re.compile(r"'[-+]?inf(?:inity)?'")
+_FROM_TAKERS = {"trim", "substring", "overlay", "extract"}
+_CONVERSION = re.compile(r"%[-+ #,!0-9.l]*([a-z%])")
 _NOTHING = Token("", "", 0)
 
 
@@ -94,7 +96,7 @@ class Statement:
             word = self.text(at)
             if word in (")", "end") and len(stack) > 1 and (word == ")" or self.text(stack[-1][0]) == "case"):
                 self._ends[stack.pop()[0]] = at
-            if word in _CLAUSES:
+            if word in _CLAUSES and self.text(stack[-1][0] - 1) not in _FROM_TAKERS:
                 stack[-1] = (stack[-1][0], word)
             self._parents.append(stack[-1][0])
             self._clauses.append(stack[-1][1])
@@ -235,8 +237,13 @@ class Statement:
         return self._places.keys()
 
     def is_column(self, at: int) -> bool:
-        is_other = self.text(at + 1) in ("(", ".") or self.text(at - 1) in ("as", "::", "from", "join")
-        return self.is_name(at) and not is_other
+        before, after = self.text(at - 1), self.text(at + 1)
+        is_table = before == "from" and self._clauses[at] == "from" or after == "." and not self._method(at)
+        return self.is_name(at) and not (is_table or after == "(" or before in ("as", "::", "join"))
+
+    def _method(self, last: int) -> str:
+        """DuckDB reads x.f() as f(x)."""
+        return self.text(last + 2) if (self.text(last + 1), self.text(last + 3)) == (".", "(") else ""
 
     def mentions(self, names: Collection[str]) -> Iterator[tuple[int, str]]:
         for at, token in enumerate(self.tokens):
@@ -253,6 +260,10 @@ class Statement:
     def spans_around(self, first: int, last: int) -> Iterator[tuple[int, int]]:
         while True:
             yield first, last
+            method = self._method(last)
+            if method and method in _PASSING or method in _TIDYING and self.text(last + 4) == ")":
+                last = self.end(last + 3)
+                continue
             parent, before, after = self._parents[first], self.text(first - 1), self.text(last + 1)
             function = self.text(parent - 1) if self.is_name(parent - 1) else ""
             passes = function in _PASSING or function in _TIDYING and (before, after) == ("(", ")")
@@ -290,6 +301,11 @@ class Statement:
         # What is taken out of JSON is another value.
         if after in ("->", "->>"):
             return
+        if after == ".":
+            yield from (_FUNCTIONS[method],) if (method := self._method(last)) in _FUNCTIONS else ()
+            return
+        if before == "," and after in (",", ")") and self._is_printed_as_number(first):
+            yield ADD
         is_to_text = after in ("as", "::") and self.text(last + 2) in ("text", "varchar")
         # What is sorted or compared after :: or arithmetic is another value too.
         if after == "::":
@@ -316,6 +332,7 @@ class Statement:
             "like",
             "collate",
             *_EQUALITIES,
+            *_INEQUALITIES,
         )
         if is_whole and self._clauses[first] == "order":
             yield ORDER
@@ -324,6 +341,17 @@ class Statement:
             is_label = before == "(" and self.text(parent - 1).startswith(("arg_", "min_", "max_"))
             yield from () if is_label else (_FUNCTIONS[self.text(parent - 1)],)
             yield from (SUM,) if self.text(parent - 1) == "sum" else ()
+
+    def _is_printed_as_number(self, argument: int) -> bool:
+        """As in printf('%d', n)."""
+        bracket = self._parents[argument]
+        function, pattern = self.text(bracket - 1), self.tokens[bracket + 1].text
+        # DuckDB's format() has braces, and SQLite's is printf().
+        if function != "printf" and (function != "format" or "{" in pattern):
+            return False
+        letters = [letter for letter in _CONVERSION.findall(pattern) if letter != "%"]
+        position = sum(self.text(at) == "," for at in self.children(Span(bracket + 1, argument)))
+        return position <= len(letters) and letters[position - 1] in "diufegxo"
 
     def _meets_infinity(self, first: int, last: int) -> bool:
         """Whether the text 'Infinity' is on the other side of an operator, or in the list after IN."""
